@@ -1,0 +1,1 @@
+//! Claims, evidence selection and the verifier that decides what evidence pays for.

@@ -1,0 +1,1 @@
+//! Audit gates, their shadows and the exact theory behind them.

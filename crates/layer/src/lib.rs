@@ -1,0 +1,1 @@
+//! The paidup engine, its retrievers and a tower layer for model APIs.

@@ -1,0 +1,1 @@
+//! Beliefs, receipts and the paid/free split, behind one store trait.

@@ -1,0 +1,3 @@
+//! The `paidup` command.
+
+fn main() {}
