@@ -1,0 +1,136 @@
+//! Where a ledger is kept: ordered tables of JSON values, changed in transactions.
+
+mod memory;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::LedgerError;
+
+pub use memory::MemoryStore;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
+
+/// The version of the tables, their keys and their values.
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// The ledger's tables. Every key but the seed's starts with the tenant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Table {
+    /// The secret that keys digests and draws.
+    Seed,
+    /// Each tenant's counters.
+    Counters,
+    /// Turns, by id.
+    Turns,
+    /// Turn ids, by scope.
+    ScopeTurns,
+    /// The decision log, by position.
+    Decisions,
+    /// Positions in the log, by scope.
+    ScopeDecisions,
+    /// Positions in the log, by belief.
+    BeliefDecisions,
+    /// Positions in the log, by scope and belief.
+    AccountDecisions,
+    /// Beliefs, by id.
+    Beliefs,
+    /// Belief ids, most urgent first.
+    Urgency,
+    /// Wordings that were matched to an earlier belief.
+    Aliases,
+    /// The newest beliefs that a paraphrase might match.
+    Neighbours,
+    /// Receipts, by scope and belief.
+    Accounts,
+    /// How often each belief has leaned on each quote.
+    Tallies,
+    /// When each sentence of evidence was first seen.
+    Sightings,
+    /// When a scope last retrieved a passage.
+    Retrievals,
+    /// The latest sentences under a passage id or a tool call.
+    Versions,
+    /// Self-contained claims, as keyed hashes of their words.
+    Fingerprints,
+    /// Fingerprints, by pairs of their words.
+    Anchors,
+    /// The fingerprints of claims that mean something in one scope only.
+    ScopeFingerprints,
+    /// Revocations and reinstatements, by source.
+    Revocations,
+    /// Administrators' rulings, by belief.
+    Rulings,
+    /// When a scope or a turn was erased.
+    Erasures,
+}
+
+/// The direction of a scan, in the byte order of keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+pub enum Order {
+    /// Smallest key first.
+    #[default]
+    #[serde(rename = "oldest")]
+    Ascending,
+    /// Largest key first.
+    #[serde(rename = "newest")]
+    Descending,
+}
+
+/// Why a store failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    /// It cannot be used now, for instance because its disk is full. A retry may succeed.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// What it holds cannot be read.
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    /// A later release wrote it.
+    #[error(
+        "the store has schema version {0}, but this release reads up to {SCHEMA_VERSION}: upgrade paidup"
+    )]
+    NewerSchema(u32),
+}
+
+/// The tables, as one transaction sees them.
+pub trait Tables {
+    /// The value under `key`.
+    fn get(&mut self, table: Table, key: &str) -> Result<Option<String>, StoreError>;
+
+    /// Up to `limit` keys in `keys`, with their values.
+    fn scan(
+        &mut self,
+        table: Table,
+        keys: Range<&str>,
+        order: Order,
+        limit: usize,
+    ) -> Result<Vec<(String, String)>, StoreError>;
+
+    /// Sets the value under `key`, or removes it if `value` is `None`.
+    fn set(&mut self, table: Table, key: &str, value: Option<&str>) -> Result<(), StoreError>;
+}
+
+/// The work of one transaction. It is short, and waits on nothing but the tables.
+pub type Job = Box<dyn FnOnce(&mut dyn Tables) -> Result<(), LedgerError> + Send>;
+
+/// Keeps a ledger's tables.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Runs `job` after every earlier one. Its changes are all kept once this returns `Ok`,
+    /// and none are if the job fails.
+    async fn write(&self, job: Job) -> Result<(), LedgerError>;
+
+    /// Runs a `job` that changes nothing, on one consistent view.
+    async fn read(&self, job: Job) -> Result<(), LedgerError>;
+
+    /// Removes what is left of deleted values, such as copies in a write-ahead log.
+    async fn scrub(&self) -> Result<(), LedgerError> {
+        Ok(())
+    }
+}
