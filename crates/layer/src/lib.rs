@@ -1,10 +1,21 @@
 //! The paidup engine, its retrievers and a tower layer for model APIs.
 
+mod engine;
 pub mod retriever;
 mod turn;
 
 pub use async_trait::async_trait;
-pub use paidup_ledger::{Origin, Timestamp};
+pub use paidup_attribution as attribution;
+pub use paidup_attribution::{Verdict, Verifier, VerifyError};
+pub use paidup_gate as gate;
+pub use paidup_ledger as ledger;
+pub use paidup_ledger::{
+    Audit, ClaimResult, Origin, Outcome, Reason, Receipt, Stance, Status, Tenant, Timestamp,
+    Trigger, TurnResult,
+};
 
+pub use engine::{
+    AuditSettings, BuildError, CheckError, Engine, EngineBuilder, OpenTurn, Settings,
+};
 pub use retriever::{Query, RetrieveError, Retriever};
 pub use turn::{Passage, TokenLogprob, Turn, new_turn_id};

@@ -1,0 +1,193 @@
+//! Evidence that has been split for the verifier and screened by the ledger.
+
+use paidup_attribution::{
+    Claim, ClaimKind, Evidence, Finding, PassageText, Standard, TermKind, VerifyError, normalise,
+    terms,
+};
+use paidup_ledger::{
+    Admission, Arrival, AuditOrder, Backing, Exhibit, ExhibitSentence, Stance, Tenant, Word,
+    WordKind,
+};
+
+use super::Engine;
+use crate::Passage;
+
+/// A near repeat of the model's words is an echo if it supports them even this weakly.
+const ECHO_SCORE: f64 = 0.25;
+
+pub(super) struct Dossier {
+    pub(super) evidence: Evidence,
+    pub(super) admission: Admission,
+}
+
+/// What a dossier says about one claim.
+pub(super) struct Reading {
+    pub(super) score: f64,
+    pub(super) backings: Vec<Backing>,
+    /// Whether a sentence that would have decided it turned out to be an echo.
+    pub(super) met_echo: bool,
+}
+
+/// Splits passages into sentences. Those with no id are named by `place` and their index.
+pub(super) fn split(
+    passages: &[Passage],
+    place: &str,
+    arrival: Arrival,
+) -> (Evidence, Vec<Exhibit>) {
+    let evidence = Evidence::new(passages.iter().map(|passage| PassageText {
+        title: passage.title.as_deref(),
+        text: &passage.text,
+    }));
+    let exhibits = passages.iter().enumerate().map(|(index, passage)| Exhibit {
+        id: passage.id.clone(),
+        place: format!("{place}[{index}]"),
+        source: passage.source.clone(),
+        origin: passage.origin,
+        created_at: passage.created_at,
+        tool: passage.tool.clone(),
+        call: passage.call.clone(),
+        arrival: if passage.carried {
+            Arrival::Carried
+        } else {
+            arrival
+        },
+        sentences: Vec::new(),
+    });
+    let mut exhibits: Vec<Exhibit> = exhibits.collect();
+    for sentence in evidence.sentences() {
+        exhibits[sentence.passage].sentences.push(ExhibitSentence {
+            normalised: normalise(&sentence.text),
+            words: words(&sentence.text),
+        });
+    }
+    (evidence, exhibits)
+}
+
+/// One untitled text, as evidence.
+pub(super) fn plain(text: &str) -> Evidence {
+    Evidence::new([PassageText { title: None, text }])
+}
+
+pub(super) fn words(text: &str) -> Vec<Word> {
+    let words = terms(text).into_iter().map(|term| Word {
+        stem: term.stem,
+        kind: match term.kind {
+            TermKind::Word | TermKind::Name => WordKind::Plain,
+            TermKind::Number => WordKind::Number,
+            TermKind::Negation => WordKind::Negation,
+        },
+    });
+    words.collect()
+}
+
+/// A statement from the ledger, as a claim for the verifier.
+pub(super) fn claim_of(statement: &str) -> Claim {
+    Claim {
+        text: statement.to_owned(),
+        bytes: 0..statement.len(),
+        statement: statement.to_owned(),
+        kind: ClaimKind::SelfContained,
+    }
+}
+
+/// A finding's support and contradiction, as stance, strength and sentences.
+pub(super) fn citations(finding: &Finding) -> impl Iterator<Item = (Stance, f64, &[usize])> {
+    let sides = [
+        (Stance::Supports, &finding.support),
+        (Stance::Contradicts, &finding.contradiction),
+    ];
+    sides.into_iter().filter_map(|(stance, citation)| {
+        citation
+            .as_ref()
+            .map(|citation| (stance, citation.strength, &citation.sentences[..]))
+    })
+}
+
+impl Engine {
+    /// Reads a dossier for one claim, in its own turn or in an `audit`.
+    ///
+    /// Suspected echoes cost a verdict each, so only those that would decide the claim are tried.
+    pub(super) async fn read(
+        &self,
+        tenant: &Tenant,
+        claim: &Claim,
+        dossier: &Dossier,
+        audit: Option<&AuditOrder>,
+    ) -> Result<Reading, VerifyError> {
+        let Dossier {
+            evidence,
+            admission,
+        } = dossier;
+        let standard = if audit.is_some() {
+            Standard::Audit
+        } else {
+            Standard::Turn
+        };
+        let mut usable = admission.usable(audit);
+        let mut met_echo = false;
+        let finding = loop {
+            let attributor = &self.0.attributor;
+            let finding = attributor
+                .attribute(tenant.as_str(), claim, evidence, &usable, standard)
+                .await?;
+            let cited: Vec<usize> = citations(&finding)
+                .flat_map(|(.., cited)| cited)
+                .copied()
+                .collect();
+            let mut stands = true;
+            for sentence in cited {
+                if usable[sentence] && self.is_echo(tenant, dossier, sentence).await? {
+                    (usable[sentence], stands, met_echo) = (false, false, true);
+                }
+            }
+            if stands {
+                break finding;
+            }
+        };
+        let backings = citations(&finding).map(|(stance, strength, cited)| {
+            let quotes = cited
+                .iter()
+                .map(|&index| (index, evidence.sentences()[index].text.as_str()));
+            admission.cite(stance, strength, quotes)
+        });
+        Ok(Reading {
+            score: finding.score,
+            backings: backings.collect(),
+            met_echo,
+        })
+    }
+
+    async fn is_echo(
+        &self,
+        tenant: &Tenant,
+        dossier: &Dossier,
+        sentence: usize,
+    ) -> Result<bool, VerifyError> {
+        let text = dossier.evidence.sentences()[sentence].text.as_str();
+        for earlier in dossier.admission.suspected_of(sentence) {
+            if self
+                .read_all(tenant, &claim_of(earlier), &plain(text))
+                .await?
+                .score
+                >= ECHO_SCORE
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// What `evidence` says about a claim, with no ledger rule applied.
+    pub(super) async fn read_all(
+        &self,
+        tenant: &Tenant,
+        claim: &Claim,
+        evidence: &Evidence,
+    ) -> Result<Finding, VerifyError> {
+        let usable = vec![true; evidence.sentences().len()];
+        self.0
+            .attributor
+            .attribute(tenant.as_str(), claim, evidence, &usable, Standard::Turn)
+            .await
+    }
+}

@@ -1,0 +1,50 @@
+//! The turns that this process is working on.
+
+use std::sync::Arc;
+
+use dashmap::{DashMap, Entry};
+use paidup_ledger::{Digest, Unsettled};
+use tokio::sync::watch;
+
+#[derive(Clone, Default)]
+pub(super) struct InFlight(Arc<DashMap<Digest, watch::Receiver<()>>>);
+
+/// Marks a turn as in flight until it is dropped.
+pub(super) struct Flying {
+    in_flight: InFlight,
+    turn: Digest,
+    _landing: watch::Sender<()>,
+}
+
+impl InFlight {
+    /// Waits out any other work under the same turn id, so that a retry gets the finished result.
+    pub(super) async fn enter(&self, turn: Digest) -> Flying {
+        loop {
+            let mut other = match self.0.entry(turn) {
+                Entry::Occupied(entry) => entry.get().clone(),
+                Entry::Vacant(entry) => {
+                    let (_landing, receiver) = watch::channel(());
+                    entry.insert(receiver);
+                    return Flying {
+                        in_flight: self.clone(),
+                        turn,
+                        _landing,
+                    };
+                }
+            };
+            // Nothing is ever sent: this ends when the sender is dropped.
+            let _ = other.changed().await;
+        }
+    }
+
+    pub(super) fn unsettled(&self) -> Unsettled {
+        let turns = Arc::clone(&self.0);
+        Arc::new(move |turn| turns.contains_key(&turn))
+    }
+}
+
+impl Drop for Flying {
+    fn drop(&mut self) {
+        self.in_flight.0.remove(&self.turn);
+    }
+}

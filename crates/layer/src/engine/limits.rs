@@ -1,0 +1,80 @@
+//! What a turn must be like to be checked at all.
+
+use paidup_ledger::check_name;
+
+use super::CheckError;
+use crate::{Passage, Turn};
+
+const MAX_TEXT_BYTES: usize = 1 << 20;
+const MAX_EVIDENCE_BYTES: usize = 16 << 20;
+const MAX_LABEL_BYTES: usize = 4096;
+const MAX_PASSAGES: usize = 10_000;
+const MAX_SAMPLES: usize = 128;
+const MAX_CLAIMS: usize = 2_000;
+
+pub(super) fn check_turn(turn: &Turn) -> Result<(), CheckError> {
+    let names = [
+        ("id", &turn.id),
+        ("scope", &turn.scope),
+        ("model", &turn.model),
+        ("retry_of", &turn.retry_of),
+    ];
+    for (field, name) in names {
+        if let Some(name) = name {
+            check_name(field, name).map_err(|error| CheckError::Invalid(error.to_string()))?;
+        }
+    }
+    if let Some(confidence) = turn.confidence.filter(|value| !(0.0..=1.0).contains(value)) {
+        let message = format!("confidence must be between 0 and 1, not {confidence}");
+        return Err(CheckError::Invalid(message));
+    }
+    at_most("samples", turn.samples.len(), MAX_SAMPLES)?;
+    for sample in &turn.samples {
+        at_most("bytes in a sample", sample.len(), MAX_TEXT_BYTES)?;
+    }
+    at_most(
+        "bytes in the question",
+        turn.question.as_ref().map_or(0, String::len),
+        MAX_EVIDENCE_BYTES,
+    )?;
+    check_evidence(&turn.evidence)
+}
+
+pub(super) fn check_evidence(evidence: &[Passage]) -> Result<(), CheckError> {
+    at_most("passages", evidence.len(), MAX_PASSAGES)?;
+    for Passage {
+        id,
+        title,
+        source,
+        found_in,
+        ..
+    } in evidence
+    {
+        for label in [id, title, source, found_in].into_iter().flatten() {
+            at_most(
+                "bytes in a passage's id, title or source",
+                label.len(),
+                MAX_LABEL_BYTES,
+            )?;
+        }
+    }
+    let bytes = evidence.iter().map(|passage| passage.text.len()).sum();
+    at_most("bytes of evidence", bytes, MAX_EVIDENCE_BYTES)
+}
+
+pub(super) fn check_answer(answer: &str) -> Result<(), CheckError> {
+    at_most("bytes in the answer", answer.len(), MAX_TEXT_BYTES)
+}
+
+pub(super) fn check_claim_count(claims: usize) -> Result<(), CheckError> {
+    at_most("claims in the answer", claims, MAX_CLAIMS)
+}
+
+fn at_most(what: &str, count: usize, limit: usize) -> Result<(), CheckError> {
+    if count > limit {
+        return Err(CheckError::TooLarge(format!(
+            "too many {what}: {count}, and the limit is {limit}"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,256 @@
+//! The one way that every turn takes, whichever interface it came by.
+
+mod audit;
+mod confidence;
+mod desk;
+mod dossier;
+mod in_flight;
+mod limits;
+mod open_turn;
+mod settings;
+mod telemetry;
+mod verify;
+
+use std::sync::Arc;
+
+use paidup_attribution::{Attributor, Verifier};
+use paidup_ledger::store::{MemoryStore, Store};
+use paidup_ledger::{Ledger, LedgerError, Reason, Tenant, Timestamp, TurnResult};
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use self::desk::Desk;
+use self::in_flight::InFlight;
+use crate::{Passage, Retriever, Turn};
+
+pub use self::open_turn::OpenTurn;
+pub use self::settings::{AuditSettings, Settings};
+
+/// Why a turn has no result.
+///
+/// A verifier or a retriever that fails is no error: the result says `unchecked` or `failed`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CheckError {
+    /// The turn is not well formed.
+    #[error("{0}")]
+    Invalid(String),
+    /// The turn is past a size limit.
+    #[error("{0}")]
+    TooLarge(String),
+    /// The ledger refused the turn, or its store failed.
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    /// The check panicked, or the runtime shut down under it.
+    #[error("the check was interrupted")]
+    Interrupted,
+}
+
+/// Why an engine could not be built.
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    /// These settings are out of range.
+    #[error("{}", .0.join("; "))]
+    Settings(Vec<String>),
+    /// The system gave no randomness for the ledger's seed.
+    #[error("cannot seed the ledger: {0}")]
+    Seed(#[from] getrandom::Error),
+    /// The ledger could not be opened.
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+}
+
+type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// Checks turns against their evidence, audits what is unpaid, and keeps the ledger.
+///
+/// Clones share one engine.
+#[derive(Clone)]
+pub struct Engine(Arc<Parts>);
+
+struct Parts {
+    ledger: Ledger,
+    attributor: Attributor,
+    desk: Option<Arc<Desk>>,
+    settings: Settings,
+    clock: Clock,
+    in_flight: InFlight,
+    tasks: TaskTracker,
+}
+
+/// Chooses an [`Engine`]'s parts.
+#[must_use]
+pub struct EngineBuilder {
+    verifier: Arc<dyn Verifier>,
+    store: Arc<dyn Store>,
+    retriever: Option<Arc<dyn Retriever>>,
+    settings: Settings,
+    clock: Clock,
+    seed: Option<[u8; 32]>,
+}
+
+impl EngineBuilder {
+    /// Where the ledger is kept. By default it is in memory.
+    pub fn store(self, store: Arc<dyn Store>) -> Self {
+        Self { store, ..self }
+    }
+
+    /// Where audits look. With none, they are requested of the application.
+    pub fn retriever(self, retriever: Arc<dyn Retriever>) -> Self {
+        Self {
+            retriever: Some(retriever),
+            ..self
+        }
+    }
+
+    /// The gates, budgets and thresholds.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// What dates receipts and refills budgets. By default it is the system's clock.
+    pub fn clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        Self {
+            clock: Arc::new(clock),
+            ..self
+        }
+    }
+
+    /// Fixes a new ledger's secret seed, so that belief ids and draws repeat from run to run.
+    pub fn seed(self, seed: [u8; 32]) -> Self {
+        Self {
+            seed: Some(seed),
+            ..self
+        }
+    }
+
+    /// Checks the settings and opens the ledger.
+    pub async fn build(self) -> Result<Engine, BuildError> {
+        let Self {
+            verifier,
+            store,
+            retriever,
+            settings,
+            clock,
+            seed,
+        } = self;
+        let mistakes = settings.mistakes();
+        if !mistakes.is_empty() {
+            return Err(BuildError::Settings(mistakes));
+        }
+        let mut random = [0; 32];
+        getrandom::fill(&mut random)?;
+        Ok(Engine(Arc::new(Parts {
+            ledger: Ledger::open(store, settings.rules(), seed.unwrap_or(random)).await?,
+            attributor: Attributor::new(verifier, settings.thresholds.clone()),
+            desk: retriever.map(|retriever| Arc::new(Desk::new(retriever, settings.audit.clone()))),
+            settings,
+            clock,
+            in_flight: InFlight::default(),
+            tasks: TaskTracker::new(),
+        })))
+    }
+}
+
+impl Engine {
+    /// Starts on an engine that decides attribution with `verifier`.
+    pub fn builder(verifier: Arc<dyn Verifier>) -> EngineBuilder {
+        EngineBuilder {
+            verifier,
+            store: Arc::new(MemoryStore::default()),
+            retriever: None,
+            settings: Settings::default(),
+            clock: Arc::new(Timestamp::now),
+            seed: None,
+        }
+    }
+
+    /// Verifies a turn, audits it and commits it. This finishes even if the caller stops waiting.
+    pub async fn check(&self, tenant: &Tenant, turn: Turn) -> Result<TurnResult, CheckError> {
+        OpenTurn::whole(self, tenant, turn, None).await
+    }
+
+    /// Commits a turn as `unchecked` for `reason`, with no verifier and no retrieval.
+    pub async fn record_unchecked(
+        &self,
+        tenant: &Tenant,
+        turn: Turn,
+        reason: Reason,
+    ) -> Result<TurnResult, CheckError> {
+        OpenTurn::whole(self, tenant, turn, Some(reason)).await
+    }
+
+    /// Starts on a turn whose answer is still being written. The turn's own `answer` is not used.
+    pub fn open(&self, tenant: &Tenant, turn: Turn) -> Result<OpenTurn, CheckError> {
+        OpenTurn::new(self, tenant, turn, None)
+    }
+
+    /// Answers a turn's `requested` audits with what the application has retrieved.
+    /// Those that were answered before are left as they are.
+    pub async fn answer_audits(
+        &self,
+        tenant: &Tenant,
+        turn: &str,
+        evidence: Vec<Passage>,
+    ) -> Result<TurnResult, CheckError> {
+        limits::check_evidence(&evidence)?;
+        let (engine, tenant, turn) = (self.clone(), tenant.clone(), turn.to_owned());
+        self.detach(async move {
+            engine.audit_on_request(&tenant, &turn, evidence).await?;
+            Ok(engine
+                .ledger()
+                .turn(&tenant, &turn, engine.now())
+                .await?
+                .result)
+        })
+        .await
+    }
+
+    /// Erases a scope from the ledger and the caches, and returns how many turns it had.
+    pub async fn erase_scope(&self, tenant: &Tenant, scope: &str) -> Result<usize, LedgerError> {
+        let erased = self.ledger().erase_scope(tenant, scope, self.now()).await;
+        if let Some(desk) = &self.0.desk {
+            desk.forget_scope(tenant, scope);
+        }
+        erased
+    }
+
+    /// The ledger, for queries, revocations, rulings and the erasure of a turn.
+    pub fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
+    /// The settings that it was built with.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The time by the engine's clock.
+    pub fn now(&self) -> Timestamp {
+        (self.0.clock)()
+    }
+
+    /// Runs `work` in the background, where [`Engine::drain`] waits for it.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.0.tasks.spawn(work.in_current_span());
+    }
+
+    /// Waits until every check that has begun is committed.
+    pub async fn drain(&self) {
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+    }
+
+    /// Runs `work` to its end, whether or not the returned future is kept.
+    async fn detach<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, CheckError>> + Send + 'static,
+    ) -> Result<T, CheckError> {
+        self.0.tasks.spawn(work.in_current_span()).await?
+    }
+}
+
+impl From<tokio::task::JoinError> for CheckError {
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::Interrupted
+    }
+}
