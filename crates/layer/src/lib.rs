@@ -1,6 +1,7 @@
 //! The paidup engine, its retrievers and a tower layer for model APIs.
 
 mod engine;
+pub mod jsonl;
 pub mod retriever;
 mod turn;
 

@@ -1,9 +1,21 @@
 //! Where audits look for evidence.
+//!
+//! Implement [`Retriever`] yourself, or open the built-in ones with [`RetrieverConfig`].
+
+mod config;
+#[cfg(feature = "corpus")]
+mod corpus;
+mod guard;
+mod interleave;
+mod remote;
 
 use async_trait::async_trait;
 use serde::Serialize;
 
 use crate::Passage;
+
+pub use config::{OpenError, OpenOptions, Progress, RetrieverConfig};
+pub use guard::{Guarded, Limits};
 
 /// What an audit asks a retriever for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -21,9 +33,15 @@ pub struct Query {
 }
 
 /// Why a retrieval failed. The audit pays nothing and stays due.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct RetrieveError(pub String);
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RetrieveError {
+    /// The service is down, slow or busy. Trying again may help.
+    #[error("{0}")]
+    Transient(String),
+    /// The service refused this request, or its reply made no sense. Trying again will not help.
+    #[error("{0}")]
+    Permanent(String),
+}
 
 /// Finds the passages most likely to decide a claim.
 #[async_trait]

@@ -1,0 +1,53 @@
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::client::{BEARER, Client, KeyConfig};
+use super::fields::find;
+use crate::retriever::RetrieveError;
+use crate::retriever::config::Environment;
+
+/// An OpenAI-compatible embeddings endpoint. It must serve the model that built the index.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EmbeddingsConfig {
+    url: Url,
+    model: String,
+    key: Option<KeyConfig>,
+    /// Goes before each query, for models that were trained with one, such as `query: `.
+    #[serde(default)]
+    prefix: String,
+    dimensions: Option<u32>,
+}
+
+impl EmbeddingsConfig {
+    pub(super) fn open(&self, environment: &Environment) -> Result<Embedder, String> {
+        Ok(Embedder {
+            client: Client::new(self.url.clone(), self.key.as_ref(), BEARER, environment)?,
+            config: self.clone(),
+        })
+    }
+}
+
+pub(super) struct Embedder {
+    client: Client,
+    config: EmbeddingsConfig,
+}
+
+impl Embedder {
+    pub(super) async fn embed(&self, query: &str) -> Result<Vec<f32>, RetrieveError> {
+        let EmbeddingsConfig { model, prefix, .. } = &self.config;
+        let mut request = json!({"model": model, "input": [format!("{prefix}{query}")]});
+        if let Some(dimensions) = self.config.dimensions {
+            request["dimensions"] = dimensions.into();
+        }
+        let reply = self.client.post(&request).await?;
+        find(&reply, "data.0.embedding")
+            .and_then(|numbers| Vec::deserialize(numbers).ok())
+            .filter(|vector| !vector.is_empty())
+            .ok_or_else(|| {
+                let cause = "the embeddings reply has no numbers at `data.0.embedding`";
+                RetrieveError::Permanent(cause.into())
+            })
+    }
+}
