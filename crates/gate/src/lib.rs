@@ -16,6 +16,7 @@
 
 mod audit;
 mod budget;
+pub mod comparison;
 mod draw;
 mod gate;
 mod policy;

@@ -258,6 +258,7 @@ impl Book<'_> {
             claim,
             inputs,
             verifier_seconds: draft.verifier_seconds,
+            audit_verifier_seconds: 0.0,
         };
         Ok(Pending {
             decision,

@@ -44,6 +44,8 @@ pub struct Decision {
     pub inputs: GateInputs,
     /// Time spent waiting for the verifier, the audit's included.
     pub verifier_seconds: f64,
+    /// The audit's part of that time.
+    pub audit_verifier_seconds: f64,
 }
 
 /// The arguments of [`Policy::decide`], as they were.
@@ -102,11 +104,13 @@ impl Book<'_> {
         if before.is_none() {
             decision.in_each_index(|index, key| self.put(index, key, &decision.position))?;
         }
+        self.roll_up(before, decision)?;
         self.put(DECISIONS, &[&Sortable(decision.position)], decision)
     }
 
     pub(crate) fn erase_decision(&mut self, decision: &Decision) -> Result<()> {
         decision.in_each_index(|index, key| self.delete(index, key))?;
+        self.roll_back(decision)?;
         self.delete(DECISIONS, &[&Sortable(decision.position)])
     }
 

@@ -164,6 +164,7 @@ impl Book<'_> {
 
         decision.claim.audit = Some(audit);
         decision.verifier_seconds += report.verifier_seconds;
+        decision.audit_verifier_seconds += report.verifier_seconds;
         self.write_decision(Some(&before), &decision)?;
         Ok(decision.claim)
     }

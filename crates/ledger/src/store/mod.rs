@@ -68,6 +68,10 @@ pub enum Table {
     Rulings,
     /// When a scope or a turn was erased.
     Erasures,
+    /// Sums over decisions, by scope, hour and model.
+    Rollups,
+    /// The gates that have never fired on each belief.
+    Neglect,
 }
 
 /// The direction of a scan, in the byte order of keys.
