@@ -382,7 +382,7 @@ fn resemblances<'a>(
 ) -> Vec<Resemblance> {
     let resemblances = claims.filter_map(|claim| {
         Some(Resemblance {
-            likeness: likeness(&claim.marks, &sentence.marks)?,
+            likeness: claim.likeness_to(&sentence.marks)?,
             claimed_at: claim.at,
             wording: claim.wording,
         })

@@ -20,6 +20,8 @@ const ANCHORS_PER_FINGERPRINT: usize = 6;
 /// Bounds the cost of a look-up, however common a pair of words is.
 const FINGERPRINTS_PER_ANCHOR: usize = 16;
 const FINGERPRINTS_PER_SCOPE: usize = 1024;
+/// How many words a transcript may put around a bare answer, as in "Support agent replied:".
+const FRAMING_WORDS: usize = 3;
 
 /// A content word, reduced to its stem.
 #[derive(Clone, Debug)]
@@ -103,6 +105,8 @@ pub(crate) fn likeness(claim: &[Mark], sentence: &[Mark]) -> Option<Likeness> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub(crate) marks: Vec<Mark>,
+    /// Whether these are the words of a claim such as "Five years.", before it was resolved.
+    pub(crate) elliptical: bool,
     /// Leads to the belief, and so to its text for as long as that is kept.
     pub(crate) wording: Digest,
     /// The turn that first made the claim.
@@ -111,34 +115,53 @@ pub(crate) struct Fingerprint {
     pub(crate) at: Timestamp,
 }
 
-/// Each word with its next two, in either order.
-fn anchors(marks: &[Mark]) -> BTreeSet<u64> {
-    let pairs = (1..=2).flat_map(|gap| marks.iter().zip(marks.iter().skip(gap)));
-    pairs
-        .map(|(a, b)| u64::from(a.min(b).0) << 32 | u64::from(a.max(b).0))
-        .collect()
+impl Fingerprint {
+    /// How closely `sentence` contains this claim, if at all.
+    pub(crate) fn likeness_to(&self, sentence: &[Mark]) -> Option<Likeness> {
+        if !self.elliptical {
+            return likeness(&self.marks, sentence);
+        }
+        // So few words turn up everywhere, and mean this claim only in its context.
+        let is_little_else = sentence.len() <= self.marks.len() + FRAMING_WORDS;
+        let has_all = self.marks.iter().all(|mark| sentence.contains(mark));
+        (is_little_else && has_all).then_some(Likeness::Near)
+    }
+
+    fn id(&self, digester: &Digester) -> Digest {
+        let marks = self.marks.iter().map(|mark| Digest(mark.0.into()));
+        digester.combine(marks.chain([self.wording]))
+    }
+}
+
+/// Each word with its next two, in either order. In a very short text, each word alone too.
+fn anchors(marks: &[Mark]) -> BTreeSet<(u32, u32)> {
+    let least_gap = usize::from(marks.len() > 1 + FRAMING_WORDS);
+    let pairs = (least_gap..=2).flat_map(|gap| marks.iter().zip(marks.iter().skip(gap)));
+    pairs.map(|(a, b)| (a.min(b).0, a.max(b).0)).collect()
 }
 
 impl Book<'_> {
     /// Files a self-contained claim for the whole tenant, unless it is there already.
     pub(crate) fn file_fingerprint(&mut self, fingerprint: &Fingerprint) -> Result<()> {
-        let id = fingerprint.wording;
+        let id = fingerprint.id(&self.digester);
         if self.get(FINGERPRINTS, &[&id])?.is_some() {
             return Ok(());
         }
         self.put(FINGERPRINTS, &[&id], fingerprint)?;
 
         let mut filed = Vec::new();
-        for anchor in anchors(&fingerprint.marks) {
-            filed.push((anchor, self.get_or_default(ANCHORS, &[&anchor])?));
+        for (a, b) in anchors(&fingerprint.marks) {
+            if a != b || fingerprint.marks.len() == 1 {
+                filed.push((a, b, self.get_or_default(ANCHORS, &[&a, &b])?));
+            }
         }
-        // The emptiest anchors lose nothing older. Mixing the halves of a tie spreads
+        // The emptiest anchors lose nothing older. Mixing the words of a tie spreads
         // the choice over all the words, where sorted order would favour one.
-        filed.sort_by_key(|(anchor, ids)| (ids.len(), (anchor >> 32) as u32 ^ *anchor as u32));
-        for (anchor, mut ids) in filed.into_iter().take(ANCHORS_PER_FINGERPRINT) {
+        filed.sort_by_key(|(a, b, ids)| (ids.len(), a ^ b));
+        for (a, b, mut ids) in filed.into_iter().take(ANCHORS_PER_FINGERPRINT) {
             ids.insert(0, id);
             ids.truncate(FINGERPRINTS_PER_ANCHOR);
-            self.put(ANCHORS, &[&anchor], &ids)?;
+            self.put(ANCHORS, &[&a, &b], &ids)?;
         }
         Ok(())
     }
@@ -146,8 +169,8 @@ impl Book<'_> {
     /// The tenant's self-contained claims that share a pair of words with `sentence`.
     pub(crate) fn fingerprints_near(&mut self, sentence: &[Mark]) -> Result<Vec<Fingerprint>> {
         let mut ids = BTreeSet::new();
-        for anchor in anchors(sentence) {
-            ids.extend(self.get_or_default(ANCHORS, &[&anchor])?);
+        for (a, b) in anchors(sentence) {
+            ids.extend(self.get_or_default(ANCHORS, &[&a, &b])?);
         }
         ids.iter()
             .map(|id| self.follow(FINGERPRINTS, &[id]))
@@ -168,8 +191,11 @@ impl Book<'_> {
             return Ok(());
         }
         let mut all = self.scope_fingerprints(scope)?;
-        let mut known: HashSet<Digest> = all.iter().map(|known| known.wording).collect();
-        all.extend(new.into_iter().filter(|new| known.insert(new.wording)));
+        let mut known: HashSet<Digest> = all.iter().map(|known| known.id(&self.digester)).collect();
+        all.extend(
+            new.into_iter()
+                .filter(|new| known.insert(new.id(&self.digester))),
+        );
         all.drain(..all.len().saturating_sub(FINGERPRINTS_PER_SCOPE));
         self.put(SCOPE_FINGERPRINTS, &[&scope], &all)
     }

@@ -45,10 +45,10 @@ impl Ledger {
     /// Returns how many stored turns that was: 1 or 0.
     pub async fn erase_turn(&self, tenant: &Tenant, id: &str, now: Timestamp) -> Result<usize> {
         check_name("the turn id", id)?;
-        let ticket = self.ticket(tenant, id.to_owned(), String::new());
+        let (digest, id) = (self.turn_digest(tenant, id), id.to_owned());
         let erase = move |book: &mut Book| {
-            book.mark_erased(ticket.turn_digest)?;
-            let Some(turn) = book.get(TURNS, &[&ticket.turn])? else {
+            book.mark_erased(digest)?;
+            let Some(turn) = book.get(TURNS, &[&id])? else {
                 return Ok(0);
             };
             book.delete(SCOPE_TURNS, &[&turn.scope, &Sortable(turn.sequence)])?;

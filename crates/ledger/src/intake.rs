@@ -45,12 +45,28 @@ impl Ticket {
     }
 }
 
-/// One way of putting a belief, as keyed hashes.
+/// One way of putting a belief.
+#[derive(Clone, Debug, Default)]
+pub struct Phrasing {
+    /// Claims that share this state the same belief.
+    pub identity: String,
+    /// Keys that its paraphrases are likely to share.
+    pub neighbourhoods: Vec<String>,
+    /// Its content words, once it is made self-contained.
+    pub resolved: Vec<Word>,
+    /// Its content words as the model wrote them.
+    pub written: Vec<Word>,
+    /// Whether it means the same in every scope.
+    pub self_contained: bool,
+}
+
+/// A [`Phrasing`], as keyed hashes.
 #[derive(Clone, Debug)]
 pub struct Wording {
     pub(crate) digest: Digest,
     pub(crate) neighbourhoods: Vec<Digest>,
-    marks: Vec<Mark>,
+    resolved: Vec<Mark>,
+    written: Vec<Mark>,
     self_contained: bool,
 }
 
@@ -82,10 +98,15 @@ pub enum Arrived<T> {
 }
 
 impl Ledger {
+    /// Stands for a tenant and a turn's id.
+    pub fn turn_digest(&self, tenant: &Tenant, turn: &str) -> Digest {
+        self.digest(tenant, ["turn", turn])
+    }
+
     /// Names a turn, for [`Ledger::intake`].
     pub fn ticket(&self, tenant: &Tenant, turn: String, scope: String) -> Ticket {
         Ticket {
-            turn_digest: self.digest(tenant, ["turn", &turn]),
+            turn_digest: self.turn_digest(tenant, &turn),
             tenant: tenant.clone(),
             turn,
             scope,
@@ -94,22 +115,20 @@ impl Ledger {
     }
 
     /// Hashes a claim's identity. One that is not self-contained is bound to the ticket's scope.
-    pub fn wording(
-        &self,
-        ticket: &Ticket,
-        wording: &str,
-        neighbourhoods: &[String],
-        words: &[Word],
-        self_contained: bool,
-    ) -> Wording {
+    pub fn wording(&self, ticket: &Ticket, phrasing: &Phrasing) -> Wording {
         let digester = self.digester(&ticket.tenant);
-        let realm = if self_contained { "" } else { &ticket.scope };
+        let realm = if phrasing.self_contained {
+            ""
+        } else {
+            &ticket.scope
+        };
         let neighbourhood = |key: &String| digester.digest(["neighbourhood", realm, key]);
         Wording {
-            digest: digester.digest(["wording", realm, wording]),
-            neighbourhoods: neighbourhoods.iter().map(neighbourhood).collect(),
-            marks: Mark::all(&digester, words),
-            self_contained,
+            digest: digester.digest(["wording", realm, &phrasing.identity]),
+            neighbourhoods: phrasing.neighbourhoods.iter().map(neighbourhood).collect(),
+            resolved: Mark::all(&digester, &phrasing.resolved),
+            written: Mark::all(&digester, &phrasing.written),
+            self_contained: phrasing.self_contained,
         }
     }
 
@@ -160,17 +179,32 @@ impl Book<'_> {
     fn fingerprint(&mut self, ticket: &Ticket, wordings: &[Wording]) -> Result<()> {
         let mut bound_to_scope = Vec::new();
         for wording in wordings {
-            let fingerprint = Fingerprint {
-                marks: wording.marks.clone(),
-                wording: wording.digest,
-                turn: ticket.turn_digest,
-                sequence: ticket.sequence,
-                at: self.now,
-            };
-            if wording.self_contained {
-                self.file_fingerprint(&fingerprint)?;
-            } else {
-                bound_to_scope.push(fingerprint);
+            let Wording {
+                resolved, written, ..
+            } = wording;
+            let is_elliptical = resolved.iter().any(|mark| !written.contains(mark));
+            let forms = [
+                Some((resolved, false)),
+                is_elliptical.then_some((written, true)),
+            ];
+            for (marks, elliptical) in forms
+                .into_iter()
+                .flatten()
+                .filter(|(marks, _)| !marks.is_empty())
+            {
+                let fingerprint = Fingerprint {
+                    marks: marks.clone(),
+                    elliptical,
+                    wording: wording.digest,
+                    turn: ticket.turn_digest,
+                    sequence: ticket.sequence,
+                    at: self.now,
+                };
+                if wording.self_contained {
+                    self.file_fingerprint(&fingerprint)?;
+                } else {
+                    bound_to_scope.push(fingerprint);
+                }
             }
         }
         self.file_scope_fingerprints(&ticket.scope, bound_to_scope)

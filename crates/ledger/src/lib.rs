@@ -41,7 +41,7 @@ pub use decide::{ClaimDraft, Decided, Doubt, TurnDraft};
 pub use echo::{Word, WordKind};
 pub use error::LedgerError;
 pub use exhibit::{Arrival, Exhibit, ExhibitSentence, Origin};
-pub use intake::{Arrived, Candidate, Intake, Ticket, Wording};
+pub use intake::{Arrived, Candidate, Intake, Phrasing, Ticket, Wording};
 pub use ledger::{Ledger, Rules};
 pub use listing::{BeliefDetail, BeliefFilter, BeliefView, Page};
 pub use log::{Decision, DecisionFilter, GateInputs};

@@ -52,10 +52,12 @@ impl Engine {
         passages: Vec<Passage>,
     ) -> Result<(), CheckError> {
         let ledger = self.ledger();
-        let turn_digest = ledger
-            .ticket(tenant, turn.to_owned(), String::new())
-            .turn_digest();
-        let _flying = self.0.in_flight.enter(turn_digest).await;
+
+        let _flying = self
+            .0
+            .in_flight
+            .enter(ledger.turn_digest(tenant, turn))
+            .await;
         let (ticket, orders) = ledger.requested_audits(tenant, turn, self.now()).await?;
         if orders.is_empty() {
             return Ok(());

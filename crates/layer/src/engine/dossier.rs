@@ -24,7 +24,7 @@ pub(super) struct Dossier {
 pub(super) struct Reading {
     pub(super) score: f64,
     pub(super) backings: Vec<Backing>,
-    /// Whether a sentence that would have decided it turned out to be an echo.
+    /// Whether a passage that would have decided it turned out to hold an echo.
     pub(super) met_echo: bool,
 }
 
@@ -106,7 +106,7 @@ pub(super) fn citations(finding: &Finding) -> impl Iterator<Item = (Stance, f64,
 impl Engine {
     /// Reads a dossier for one claim, in its own turn or in an `audit`.
     ///
-    /// Suspected echoes cost a verdict each, so only those that would decide the claim are tried.
+    /// Suspected echoes cost a verdict each, so only those in the deciding passages are tried.
     pub(super) async fn read(
         &self,
         tenant: &Tenant,
@@ -130,19 +130,23 @@ impl Engine {
             let finding = attributor
                 .attribute(tenant.as_str(), claim, evidence, &usable, standard)
                 .await?;
-            let cited: Vec<usize> = citations(&finding)
-                .flat_map(|(.., cited)| cited)
-                .copied()
-                .collect();
-            let mut stands = true;
-            for sentence in cited {
-                if usable[sentence] && self.is_echo(tenant, dossier, sentence).await? {
-                    (usable[sentence], stands, met_echo) = (false, false, true);
+            let sentences = evidence.sentences();
+            let cited = citations(&finding).flat_map(|(.., cited)| cited);
+            let passages: Vec<usize> = cited.map(|&index| sentences[index].passage).collect();
+            let mut echoes = Vec::new();
+            for (index, sentence) in sentences.iter().enumerate() {
+                if usable[index]
+                    && passages.contains(&sentence.passage)
+                    && self.is_echo(tenant, dossier, &usable, index).await?
+                {
+                    echoes.push(index);
                 }
             }
-            if stands {
+            if echoes.is_empty() {
                 break finding;
             }
+            met_echo = true;
+            echoes.into_iter().for_each(|index| usable[index] = false);
         };
         let backings = citations(&finding).map(|(stance, strength, cited)| {
             let quotes = cited
@@ -157,20 +161,28 @@ impl Engine {
         })
     }
 
+    /// Whether a sentence makes one of the earlier claims that it resembles. The sentence before
+    /// it is read too, since a bare answer means nothing without its question.
     async fn is_echo(
         &self,
         tenant: &Tenant,
         dossier: &Dossier,
+        usable: &[bool],
         sentence: usize,
     ) -> Result<bool, VerifyError> {
-        let text = dossier.evidence.sentences()[sentence].text.as_str();
+        let sentences = dossier.evidence.sentences();
         for earlier in dossier.admission.suspected_of(sentence) {
-            if self
-                .read_all(tenant, &claim_of(earlier), &plain(text))
-                .await?
-                .score
-                >= ECHO_SCORE
-            {
+            let earlier = claim_of(earlier);
+            let mut read = vec![false; sentences.len()];
+            if let Some(before) = sentence.checked_sub(1) {
+                read[before] =
+                    usable[before] && sentences[before].passage == sentences[sentence].passage;
+            }
+            read[sentence] = true;
+            let (attributor, evidence) = (&self.0.attributor, &dossier.evidence);
+            let finding =
+                attributor.attribute(tenant.as_str(), &earlier, evidence, &read, Standard::Turn);
+            if finding.await?.score >= ECHO_SCORE {
                 return Ok(true);
             }
         }

@@ -20,20 +20,25 @@ impl InFlight {
     /// Waits out any other work under the same turn id, so that a retry gets the finished result.
     pub(super) async fn enter(&self, turn: Digest) -> Flying {
         loop {
-            let mut other = match self.0.entry(turn) {
-                Entry::Occupied(entry) => entry.get().clone(),
-                Entry::Vacant(entry) => {
-                    let (_landing, receiver) = watch::channel(());
-                    entry.insert(receiver);
-                    return Flying {
-                        in_flight: self.clone(),
-                        turn,
-                        _landing,
-                    };
-                }
-            };
+            if let Entry::Vacant(entry) = self.0.entry(turn) {
+                let (_landing, receiver) = watch::channel(());
+                entry.insert(receiver);
+                return Flying {
+                    in_flight: self.clone(),
+                    turn,
+                    _landing,
+                };
+            }
+            self.wait_for(turn).await;
+        }
+    }
+
+    /// Waits until the work now under way on a turn, if there is any, has ended.
+    pub(super) async fn wait_for(&self, turn: Digest) {
+        let work = self.0.get(&turn).map(|work| work.clone());
+        if let Some(mut work) = work {
             // Nothing is ever sent: this ends when the sender is dropped.
-            let _ = other.changed().await;
+            let _ = work.changed().await;
         }
     }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use paidup_attribution::{Attributor, Verifier};
 use paidup_ledger::store::{MemoryStore, Store};
-use paidup_ledger::{Ledger, LedgerError, Reason, Tenant, Timestamp, TurnResult};
+use paidup_ledger::{Ledger, LedgerError, Reason, Tenant, Timestamp, TurnDetail, TurnResult};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
@@ -203,6 +203,15 @@ impl Engine {
                 .result)
         })
         .await
+    }
+
+    /// A stored turn. If it is being checked just now, this waits for the end of that.
+    pub async fn turn(&self, tenant: &Tenant, id: &str) -> Result<TurnDetail, LedgerError> {
+        self.0
+            .in_flight
+            .wait_for(self.ledger().turn_digest(tenant, id))
+            .await;
+        self.ledger().turn(tenant, id, self.now()).await
     }
 
     /// Erases a scope from the ledger and the caches, and returns how many turns it had.

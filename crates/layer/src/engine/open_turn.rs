@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use paidup_attribution::{Claim, ClaimKind, Evidence, audit_query, identity, split_claims};
 use paidup_ledger::{
     Arrival, Arrived, ClaimDraft, ClaimResult, Decided, Digest, EvidenceNote, Exhibit, Intake,
-    Reason, Tenant, Ticket, TurnDraft, TurnResult, Wording,
+    Phrasing, Reason, Tenant, Ticket, TurnDraft, TurnResult, Wording,
 };
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
@@ -278,13 +278,14 @@ impl Progress {
 
     fn wording(&self, claim: &Claim) -> Wording {
         let identity = identity(claim);
-        self.engine.ledger().wording(
-            &self.ticket,
-            &identity.wording,
-            &identity.neighbourhoods,
-            &words(&claim.statement),
-            claim.kind == ClaimKind::SelfContained,
-        )
+        let phrasing = Phrasing {
+            identity: identity.wording,
+            neighbourhoods: identity.neighbourhoods,
+            resolved: words(&claim.statement),
+            written: words(&claim.text),
+            self_contained: claim.kind == ClaimKind::SelfContained,
+        };
+        self.engine.ledger().wording(&self.ticket, &phrasing)
     }
 
     async fn prepare(&self) -> Result<(Head, Evidence, Vec<Exhibit>), CheckError> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use paidup_gate::Policy;
 use paidup_ledger::store::Store;
 use paidup_ledger::{
-    Arrived, AuditReport, ClaimDraft, ClaimResult, Doubt, Found, Ledger, Reason, Rules, Tenant,
-    Timestamp, TurnDraft,
+    Arrived, AuditReport, ClaimDraft, ClaimResult, Doubt, Found, Ledger, Phrasing, Reason, Rules,
+    Tenant, Timestamp, TurnDraft,
 };
 
 pub(crate) async fn open(store: impl Store) -> Ledger {
@@ -57,7 +57,14 @@ pub(crate) async fn write_turn(
         let percent = pick(110, ("confidence", number, place));
         result.confidence = (percent <= 100).then_some(percent as f64 / 100.0);
         let draft = ClaimDraft {
-            wording: ledger.wording(&ticket, &text, &[], &[], true),
+            wording: ledger.wording(
+                &ticket,
+                &Phrasing {
+                    identity: text.to_string(),
+                    self_contained: true,
+                    ..Phrasing::default()
+                },
+            ),
             query: text.clone(),
             statement: text,
             matched: None,
