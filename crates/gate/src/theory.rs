@@ -90,6 +90,11 @@ impl Model {
         survivals.sum()
     }
 
+    /// The odds from which the threshold gate never audits.
+    pub fn odds_at_threshold(&self) -> f64 {
+        self.policy.theta / (1.0 - self.policy.theta)
+    }
+
     /// A closed-form bound on the proportional gate's audits in a lifetime.
     pub fn proportional_bound(&self) -> f64 {
         let odds = self.initial_odds;

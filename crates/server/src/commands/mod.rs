@@ -1,0 +1,6 @@
+//! One module for each subcommand.
+
+pub(crate) mod check;
+pub(crate) mod demo;
+pub(crate) mod serve;
+pub(crate) mod simulate;

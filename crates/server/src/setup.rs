@@ -1,0 +1,45 @@
+//! From settings to an engine.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use paidup_attribution::{VerifierConfig, load_verifier};
+use paidup_layer::retriever::{OpenOptions, Progress, RetrieverConfig};
+use paidup_layer::{Engine, EngineBuilder};
+
+/// The seed of runs that keep no state, so that the same input gives the same ids and draws.
+pub(crate) const REPEATABLE_SEED: [u8; 32] = [0; 32];
+
+/// Opens the retrievers and loads the verifier. A corpus keeps its index in `index_dir`.
+pub(crate) async fn engine_builder(
+    verifier: &VerifierConfig,
+    retrieval: &RetrieverConfig,
+    index_dir: Option<PathBuf>,
+) -> Result<EngineBuilder> {
+    let style =
+        ProgressStyle::with_template("Indexing the corpus {wide_bar} {bytes}/{total_bytes}")?;
+    let bar = ProgressBar::no_length()
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    let progress = move |progress: Progress| {
+        bar.set_length(progress.total_bytes);
+        bar.set_position(progress.done_bytes);
+    };
+    let options = OpenOptions {
+        index_dir,
+        progress: Some(Box::new(progress)),
+        ..OpenOptions::default()
+    };
+    let retriever = retrieval.open(options).await?;
+
+    let builder = Engine::builder(
+        load_verifier(verifier)
+            .await
+            .context("cannot load the verifier")?,
+    );
+    Ok(match retriever {
+        Some(retriever) => builder.retriever(retriever),
+        None => builder,
+    })
+}
