@@ -11,7 +11,7 @@ use crate::text::terms::{TermKind, tokens};
 use crate::text::word_count;
 
 /// A premise stops growing at this many words.
-const PREMISE_WORDS: usize = 120;
+const PREMISE_WORDS: usize = 125;
 /// At most this many sentences are picked for the needs that they meet.
 const MOST_PICKS: usize = 6;
 
@@ -85,6 +85,9 @@ impl<'a> Selector<'a> {
             }
             selector.all |= need;
             let (set, weight) = match token.term.kind {
+                TermKind::Number if token.keys().all(|key| key == "1") => {
+                    (&mut selector.numbers, 0.3)
+                }
                 TermKind::Number => (&mut selector.numbers, 1.2),
                 TermKind::Name => (&mut selector.names, 1.2),
                 TermKind::Negation => (&mut selector.negation, 0.2),
@@ -278,6 +281,9 @@ impl<'a> Selector<'a> {
         for (index, appeal) in offers.into_iter().take(3 * MOST_PICKS) {
             let limit = if appeal >= 1.0 {
                 PREMISE_WORDS
+            } else if self.sentence(index).record {
+                // Fields explain their neighbours less than sentences do.
+                room.min(PREMISE_WORDS / 3)
             } else {
                 room.min(PREMISE_WORDS - 20)
             };

@@ -1,7 +1,7 @@
 //! Tells statements of fact from the talk around them.
 
 use super::ClaimKind;
-use super::grammar::has_verb;
+use super::grammar::{has_verb, subject};
 use crate::text::pattern;
 use crate::text::terms::{TermKind, terms};
 
@@ -34,9 +34,9 @@ pattern!(
     r"(?xi)^(?:
         (?:hi|hello|hey|dear|greetings|welcome(?:\ back)?|good\ (?:morning|afternoon|evening|luck)|goodbye|bye|cheers|(?:best|kind)\ regards|sincerely)(?:,?\ \w+){0,2}\W*$
       | (?:sure(?:\ thing)?|certainly|of\ course|absolutely|okay|ok|great|perfect|got\ it|understood|no\ problem|no\ worries|enjoy|alright|all\ right|my\ pleasure|you're\ (?:very\ )?welcome|you\ are\ welcome)\W*$
-      | (?:thanks|thank\ you|sorry|apologies|my\ apologies|welcome\ to|hope\ (?:this|that|you)|happy\ to|glad\ (?:to|i|you)|have\ an?\ (?:\w+\ )(?:day|evening|weekend|one|trip))\b
+      | (?:thanks(?:\W*$|[,:;!]|\ (?:for|so|a|again|very)\b)|thank\ you|sorry|apologies|my\ apologies|welcome\ to|hope\ (?:this|that|you)|happy\ to\ (?:help|assist)|glad\ (?:to|i|you)|have\ an?\ \w+\ (?:day|evening|weekend|one|trip))
       | (?:that's|that\ is|what|this\ is)?\ ?(?:an?\ )?(?:great|good|excellent|interesting)\ question
-      | (?:i|we)(?:'m|'re|\ am|\ are)\ (?:so\ |very\ |really\ |always\ |just\ )?(?:sorry|happy|glad|here\ to|not\ (?:sure|certain))\b
+      | (?:i|we)(?:'m|'re|\ am|\ are)\ (?:so\ |very\ |really\ |always\ |just\ )?(?:sorry|(?:happy|glad)\ (?:to\ (?:help|assist|hear|answer|explain|look|check|be)|you|i|we|that|it)|here\ to|not\ (?:sure|certain))\b
       | i(?:'m|\ am)\ (?:unable|not\ able|an?\ (?:ai|assistant|language\ model|virtual)|transferring|connecting|going\ to)\b
       | i\ (?:cannot|can't|can\ not|couldn't|could\ not|won't|don't|do\ not|didn't\ find|did\ not\ find|was\ unable|wasn't\ able|have\ no\ (?:information|access|way)|can\ help|can\ assist|recommend\ (?:contacting|checking|consulting|reaching)|suggest\ (?:contacting|checking|consulting))\b
       | (?:i|we)\ (?:hope|apologi[sz]e|understand|appreciate)\b
@@ -44,7 +44,7 @@ pattern!(
       | (?:i'll|i\ will)\ (?:now\ )?(?:check|look|transfer|connect|pass|forward|escalate|hand|put\ you|help|try|need|get|be\ happy|do\ my|explain|answer)\b
       | (?:let\ me|let's|let\ us\ know|please\ (?:let|hold|wait|provide|clarify|tell|share)|feel\ free|(?:don't|do\ not)\ hesitate|one\ moment|unable\ to\ (?:answer|provide|find))\b
       | (?:if|should)\ you\ (?:have|need|require|would\ like|want)\ (?:any|more|further|additional|other|anything)\b
-      | (?:for\ [^,]{1,50},\ )?(?:please\ )?(?:contact|consult|reach\ out\ to|get\ in\ touch\ with)\s
+      | (?:for\ [^,]{1,50},\ )?(?:please\ )?(?:(?:contact|consult)\ (?:us|our|the|an?|your|them|with|support|customer|sales|(?-i:[A-Z])\w*)|reach\ out|get\ in\ touch)\b
       | (?:the\ |these\ |this\ )?(?:(?:given|provided|available|retrieved)\ )?(?:passages?|documents?|context|sources?|text|information)(?:[\ ,0-9]|and\b|provided|given)*\ (?:do(?:es)?\ not|don't|doesn't)\ (?:\w+ly\ )?(?:provide|contain|mention|specify|say|include|give|offer|state|address|discuss)
       | there\ is\ (?:no|not\ enough|insufficient)\ (?:\w+\ )?(?:information|mention)\b
       | (?:sources?|references?|citations?|word\ count)\s?:
@@ -59,7 +59,13 @@ pattern!(
 // Where talk gives way to a statement: "I can't check that, but the fee is $5."
 pattern!(
     TURN,
-    r"(?i)(?:,? but |[;:—] ?| [-–] |,? because |, (?:as|since|although|though) |, (?<keep>the |your |our |it ))(?:however, )?"
+    r"(?i)(?:,? but |[;:—] ?| [-–] |,? because |, (?:as|since|although|though) |(?:,|sorry) (?<keep>the |your |our |it ))(?:however, )?"
+);
+
+// Where a statement gives way to a question: "The fee is $5, shall I go ahead?"
+pattern!(
+    TRAILING_QUESTION,
+    r"(?i)(?:[,;] | ?[—–] ?| - )(?:so |but |and )?(?:(?:would|do|did|can|could|shall|should|may|is|does) (?:you|i|we|that|there)|okay|ok|right)\b"
 );
 
 // Words whose meaning depends on who is speaking, to whom, and when.
@@ -95,14 +101,21 @@ pub(super) fn fact(sentence: &str) -> Option<&str> {
     let asks = rest
         .trim_end_matches([')', '*'])
         .ends_with(['?', '？', '؟']);
-    (!asks && rest.contains(char::is_alphanumeric)).then_some(rest)
+    if asks {
+        let stated = &rest[..TRAILING_QUESTION.find(rest)?.start()];
+        return (subject(stated).is_some() && has_verb(stated)).then_some(stated);
+    }
+    rest.contains(char::is_alphanumeric).then_some(rest)
 }
 
 fn is_talk(text: &str) -> bool {
     // "Contact us on 555 0100" hands off, but the number in it can be wrong.
     let gives_details = || {
         let lower = text.to_lowercase();
-        lower.contains("contact") && (text.contains('@') || has_number(text))
+        let invites = ["contact", "reach", "feel free"]
+            .iter()
+            .any(|word| lower.contains(word));
+        invites && (text.contains('@') || has_number(text))
     };
     INTRODUCTION.is_match(text) || TALK.is_match(text) && !gives_details()
 }

@@ -49,7 +49,7 @@ fn record(fields: &Map<String, Value>, path: &str, outer: &str, units: &mut Vec<
             .iter()
             .find(|(key, value)| named(key) && (value.is_string() || value.is_number()))?;
         Some(if *naming == "id" {
-            format!("{} {}", spaced(key), literal(value))
+            format!("{}: {}", spaced(key), literal(value))
         } else {
             literal(value)
         })

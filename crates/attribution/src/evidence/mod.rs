@@ -31,6 +31,7 @@ pub struct Sentence {
     /// Its title, and its heading or its record's name, in [`Evidence::labels`].
     pub(crate) label: usize,
     pub(crate) words: usize,
+    pub(crate) record: bool,
     pub(crate) has_number: bool,
     pub(crate) negated: bool,
 }
@@ -99,7 +100,9 @@ impl Evidence {
         self.sentences.push(Sentence {
             passage,
             label: self.labels.len() - 1,
-            words: word_count(&unit.text),
+            // Each field costs the verifier about one more word in punctuation.
+            words: word_count(&unit.text) + unit.text.matches(':').count(),
+            record: unit.record,
             has_number: tokens.iter().any(|token| token.is(TermKind::Number)),
             negated: tokens.iter().any(|token| token.is(TermKind::Negation)),
             text: unit.text,

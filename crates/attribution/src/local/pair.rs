@@ -94,7 +94,8 @@ fn in_the_claims_terms(premise: &str, claim: &str) -> String {
     let mut rewritten = String::new();
     let mut copied = 0;
     for value in values(premise) {
-        if let Some(spelling) = spellings.get(&value.key) {
+        // A lone "one" is more often a pronoun than the same figure.
+        if let Some(spelling) = spellings.get(&value.key).filter(|_| value.key != "1") {
             rewritten.push_str(&premise[copied..value.bytes.start]);
             rewritten.push_str(spelling);
             copied = value.bytes.end;

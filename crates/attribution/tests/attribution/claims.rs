@@ -111,6 +111,7 @@ fn a_fact_inside_talk_is_a_claim() {
         "I can't refund it because the warranty lasts two years.",
         "Thanks for asking: the warranty lasts two years.",
         "Based on the given passages, the warranty lasts two years.",
+        "I'm sorry the warranty lasts two years.",
         "I'm afraid the warranty lasts two years.",
         "I'm sorry that the warranty lasts two years.",
     ] {
@@ -120,7 +121,16 @@ fn a_fact_inside_talk_is_a_claim() {
             "{answer}"
         );
     }
-    assert_eq!(statements("Contact support on 555 0100.", None).len(), 1);
+    for answer in [
+        "Contact support on 555 0100.",
+        "Contact lenses are covered.",
+        "Thanks to its filter the water is soft.",
+        "We are happy to offer free returns.",
+        "Feel free to return it within 30 days.",
+        "The fee is $5, shall I go ahead?",
+    ] {
+        assert_eq!(statements(answer, None).len(), 1, "{answer}");
+    }
 }
 
 #[test]

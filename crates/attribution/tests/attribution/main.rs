@@ -6,6 +6,10 @@ mod evidence;
 mod identity;
 #[cfg(feature = "judge")]
 mod judge;
+#[cfg(feature = "local-model")]
+mod loading;
+#[cfg(feature = "local-model")]
+mod model;
 
 use paidup_attribution::{
     Attributor, Claim, Evidence, Finding, PassageText, Standard, VerifyError, split_claims,
