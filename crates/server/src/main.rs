@@ -28,6 +28,8 @@ enum Command {
     Serve(commands::serve::Arguments),
     /// Check turns from JSON Lines files, keeping no state.
     Check(commands::check::Arguments),
+    /// Measure the verifier on labelled turns, to choose its thresholds.
+    Eval(commands::eval::Arguments),
     /// Compute what each gate catches and spends, in theory.
     Simulate(commands::simulate::Arguments),
 }
@@ -38,6 +40,7 @@ async fn main() -> ExitCode {
         Command::Demo(arguments) => commands::demo::run(arguments).await,
         Command::Serve(arguments) => commands::serve::run(arguments).await,
         Command::Check(arguments) => commands::check::run(arguments).await,
+        Command::Eval(arguments) => commands::eval::run(arguments).await,
         Command::Simulate(arguments) => commands::simulate::run(&arguments),
     };
     let Err(error) = outcome else {

@@ -99,7 +99,8 @@ impl Catches {
     }
 }
 
-fn wilson(rate: f64, samples: f64) -> (f64, f64) {
+/// The 95% interval of a rate that was seen in this many independent samples.
+pub fn wilson(rate: f64, samples: f64) -> (f64, f64) {
     let pull = Z * Z / samples;
     let centre = (rate + pull / 2.0) / (1.0 + pull);
     let spread = (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt() / (1.0 + pull);

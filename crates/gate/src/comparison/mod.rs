@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use crate::{Gate, LiveReading, Outcome, Reading, Status, Trigger};
 
-pub use catches::Estimate;
+pub use catches::{Estimate, wilson};
 pub use replay::{Replay, SweepPoint};
 pub use report::{Comparison, Cost, Disagreement, GateReport};
 pub use starvation::Neglect;
