@@ -2,8 +2,10 @@
 
 mod engine;
 pub mod jsonl;
+pub mod middleware;
 pub mod retriever;
 mod turn;
+mod wire;
 
 pub use async_trait::async_trait;
 pub use paidup_attribution as attribution;
@@ -18,5 +20,6 @@ pub use paidup_ledger::{
 pub use engine::{
     AuditSettings, BuildError, CheckError, Engine, EngineBuilder, OpenTurn, Settings,
 };
+pub use middleware::{Mode, ResponseFuture, Verify, VerifyLayer, VerifySettings};
 pub use retriever::{Query, RetrieveError, Retriever};
 pub use turn::{Passage, TokenLogprob, Turn, new_turn_id};

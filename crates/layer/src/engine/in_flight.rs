@@ -10,7 +10,7 @@ use tokio::sync::watch;
 pub(super) struct InFlight(Arc<DashMap<Digest, watch::Receiver<()>>>);
 
 /// Marks a turn as in flight until it is dropped.
-pub(super) struct Flying {
+pub(crate) struct Flying {
     in_flight: InFlight,
     turn: Digest,
     _landing: watch::Sender<()>,
@@ -20,17 +20,24 @@ impl InFlight {
     /// Waits out any other work under the same turn id, so that a retry gets the finished result.
     pub(super) async fn enter(&self, turn: Digest) -> Flying {
         loop {
-            if let Entry::Vacant(entry) = self.0.entry(turn) {
-                let (_landing, receiver) = watch::channel(());
-                entry.insert(receiver);
-                return Flying {
-                    in_flight: self.clone(),
-                    turn,
-                    _landing,
-                };
+            if let Some(flying) = self.try_enter(turn) {
+                return flying;
             }
             self.wait_for(turn).await;
         }
+    }
+
+    pub(super) fn try_enter(&self, turn: Digest) -> Option<Flying> {
+        let Entry::Vacant(entry) = self.0.entry(turn) else {
+            return None;
+        };
+        let (_landing, receiver) = watch::channel(());
+        entry.insert(receiver);
+        Some(Flying {
+            in_flight: self.clone(),
+            turn,
+            _landing,
+        })
     }
 
     /// Waits until the work now under way on a turn, if there is any, has ended.

@@ -20,6 +20,7 @@ use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use self::desk::Desk;
+pub(crate) use self::in_flight::Flying;
 use self::in_flight::InFlight;
 use crate::{Passage, Retriever, Turn};
 
@@ -74,6 +75,7 @@ struct Parts {
     settings: Settings,
     clock: Clock,
     in_flight: InFlight,
+    announced: InFlight,
     tasks: TaskTracker,
 }
 
@@ -146,6 +148,7 @@ impl EngineBuilder {
             settings,
             clock,
             in_flight: InFlight::default(),
+            announced: InFlight::default(),
             tasks: TaskTracker::new(),
         })))
     }
@@ -207,11 +210,17 @@ impl Engine {
 
     /// A stored turn. If it is being checked just now, this waits for the end of that.
     pub async fn turn(&self, tenant: &Tenant, id: &str) -> Result<TurnDetail, LedgerError> {
-        self.0
-            .in_flight
-            .wait_for(self.ledger().turn_digest(tenant, id))
-            .await;
+        let turn = self.ledger().turn_digest(tenant, id);
+        self.0.announced.wait_for(turn).await;
+        self.0.in_flight.wait_for(turn).await;
         self.ledger().turn(tenant, id, self.now()).await
+    }
+
+    /// Makes [`Engine::turn`] wait, until the guard is dropped, for a turn that is still to come.
+    pub(crate) fn announce(&self, tenant: &Tenant, id: &str) -> Option<Flying> {
+        self.0
+            .announced
+            .try_enter(self.ledger().turn_digest(tenant, id))
     }
 
     /// Erases a scope from the ledger and the caches, and returns how many turns it had.
