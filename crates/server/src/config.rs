@@ -13,7 +13,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use paidup_attribution::{Thresholds, VerifierConfig};
 use paidup_gate::{Gate, Policy};
 use paidup_layer::retriever::RetrieverConfig;
-use paidup_layer::{AuditSettings, Settings};
+use paidup_layer::{AuditSettings, Mode, Settings, VerifySettings};
 use serde::Deserialize;
 use url::Url;
 
@@ -24,6 +24,7 @@ pub(crate) struct Config {
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) data_dir: Option<PathBuf>,
     pub(crate) upstream: Option<Url>,
+    pub(crate) mode: Option<Mode>,
     corpus: Option<PathBuf>,
     retriever: Option<Url>,
     model: Option<String>,
@@ -37,6 +38,7 @@ pub(crate) struct Config {
     thresholds: Thresholds,
     verifier: VerifierConfig,
     retrieval: RetrieverConfig,
+    pub(crate) proxy: VerifySettings,
 }
 
 /// The flags of every command that runs the engine.

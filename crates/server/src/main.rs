@@ -3,6 +3,8 @@
 mod api;
 mod commands;
 mod config;
+mod guardrail;
+mod proxy;
 mod setup;
 mod telemetry;
 mod terminal;

@@ -11,13 +11,14 @@ use axum::http::{StatusCode, header};
 use axum::routing::{delete, get, post};
 use axum::{Router, middleware};
 use metrics_exporter_prometheus::PrometheusHandle;
-use paidup_layer::Engine;
+use paidup_layer::{Engine, VerifyLayer};
 
+pub(crate) use self::extract::Body;
 pub(crate) use self::problem::Problem;
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 
-pub(crate) fn router(engine: &Engine, metrics: PrometheusHandle) -> Router {
+pub(crate) fn router(engine: &Engine, layer: &VerifyLayer, metrics: PrometheusHandle) -> Router {
     let v1 = Router::new()
         .route("/turns", post(turns::check))
         .route("/turns/{id}", get(turns::show).delete(turns::erase))
@@ -33,6 +34,7 @@ pub(crate) fn router(engine: &Engine, metrics: PrometheusHandle) -> Router {
                 .post(beliefs::revoke)
                 .delete(beliefs::reinstate),
         )
+        .merge(crate::guardrail::routes(layer))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "there is no such route"));
     let render_metrics = async move || {
         (

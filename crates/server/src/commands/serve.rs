@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use axum::serve::ListenerExt;
+use paidup_layer::{Mode, VerifyLayer};
 use paidup_ledger::store::SqliteStore;
 use tokio::net::TcpListener;
 use url::Url;
 
 use crate::config::EngineFlags;
+use crate::proxy::Upstream;
 use crate::setup::engine_builder;
 use crate::{api, telemetry};
 
@@ -32,6 +34,9 @@ pub(crate) struct Arguments {
         hide_env_values = true
     )]
     upstream: Option<Url>,
+    /// What the proxy does with an answer: observe, annotate, block or repair [default: observe]
+    #[arg(long, env = "PAIDUP_MODE")]
+    mode: Option<Mode>,
     #[command(flatten)]
     engine: EngineFlags,
 }
@@ -39,6 +44,11 @@ pub(crate) struct Arguments {
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let mut config = arguments.engine.load()?;
     config.upstream = arguments.upstream.or(config.upstream);
+    config.proxy.mode = arguments.mode.or(config.mode).unwrap_or(config.proxy.mode);
+    config
+        .proxy
+        .validate()
+        .context("cannot use the [proxy] settings")?;
     let address = arguments
         .listen
         .or(config.listen)
@@ -49,6 +59,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let data_dir = data_dir(arguments.data_dir.or(config.data_dir.clone()))?;
     telemetry::start_logs();
     let metrics = telemetry::start_metrics()?;
+    let upstream = config.upstream.as_ref().map(Upstream::new).transpose()?;
 
     // These two fail fast, so they come before the model.
     let listener = TcpListener::bind(address)
@@ -64,7 +75,11 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         .build()
         .await?;
 
-    let router = api::router(&engine, metrics);
+    let layer = VerifyLayer::with_settings(engine.clone(), config.proxy)?;
+    let mut router = api::router(&engine, &layer, metrics);
+    if let Some(upstream) = upstream {
+        router = upstream.behind(router, &layer);
+    }
     let stop = stop_signal()?;
     tracing::info!(ledger = %data_dir.display(), "listening on http://{}", listener.local_addr()?);
     // Streamed tokens are small, and must not wait to be batched.
