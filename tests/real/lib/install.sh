@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# Installers shared by the suites. Source this file; each function does its work once per cache.
+
+cache=${PAIDUP_TEST_CACHE:-$HOME/.cache/paidup-tests}
+lib=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+mkdir -p "$cache"
+
+# install_python NAME REQUIREMENTS: a virtual environment in $cache/NAME with exactly those pins.
+install_python() {
+    if [ ! -x "$cache/uv/bin/uv" ]; then
+        python3 -m venv "$cache/uv"
+        "$cache/uv/bin/pip" install --quiet uv==0.14.0
+    fi
+    "$cache/uv/bin/uv" venv --quiet --allow-existing --python python3 "$cache/$1"
+    "$cache/uv/bin/uv" pip sync --quiet --python "$cache/$1" "$2"
+}
+
+# install_llama: exports LLAMA_SERVER (llama.cpp's server) and LLAMA_MODEL (SmolLM2-135M-Instruct).
+install_llama() {
+    export LLAMA_SERVER=$cache/llama/bin/llama-server
+    export LLAMA_MODEL=$cache/smollm2-q8.gguf
+    if [ ! -x "$LLAMA_SERVER" ]; then
+        micromamba create --yes --quiet --prefix "$cache/llama" --channel conda-forge 'llama.cpp=9222=cpu*'
+    fi
+    if [ ! -f "$LLAMA_MODEL" ]; then
+        install_python gguf "$lib/gguf-requirements.txt"
+        "$cache/gguf/bin/python" "$lib/smollm2_to_gguf.py" "$LLAMA_MODEL.f16"
+        "$cache/llama/bin/llama-quantize" "$LLAMA_MODEL.f16" "$LLAMA_MODEL.part" Q8_0 1 >"$cache/quantize.log" 2>&1
+        rm "$LLAMA_MODEL.f16"
+        mv "$LLAMA_MODEL.part" "$LLAMA_MODEL"
+    fi
+}
