@@ -17,6 +17,8 @@ use paidup_layer::{AuditSettings, Mode, Settings, VerifySettings};
 use serde::Deserialize;
 use url::Url;
 
+use crate::telemetry::LogFormat;
+
 /// The configuration file. Its plain keys are named after the flags.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +27,8 @@ pub(crate) struct Config {
     pub(crate) data_dir: Option<PathBuf>,
     pub(crate) upstream: Option<Url>,
     pub(crate) mode: Option<Mode>,
+    pub(crate) log_format: Option<LogFormat>,
+    pub(crate) otlp_endpoint: Option<Url>,
     corpus: Option<PathBuf>,
     retriever: Option<Url>,
     model: Option<String>,
@@ -100,10 +104,7 @@ pub(crate) fn gate_named(name: &str) -> Result<Gate, String> {
 impl EngineFlags {
     /// Reads the file, if there is one, and lays these flags over it.
     pub(crate) fn load(self) -> Result<Config> {
-        let mut config = match &self.config {
-            Some(path) => read(path).with_context(|| format!("cannot use {}", path.display()))?,
-            None => Config::default(),
-        };
+        let mut config = Config::from_file(self.config.as_deref())?;
         config.corpus = self.corpus.or(config.corpus);
         config.retriever = self.retriever.or(config.retriever);
         config.model = self.model.model.or(config.model);
@@ -142,6 +143,13 @@ fn read(path: &Path) -> Result<Config> {
 }
 
 impl Config {
+    pub(crate) fn from_file(path: Option<&Path>) -> Result<Self> {
+        match path {
+            Some(path) => read(path).with_context(|| format!("cannot use {}", path.display())),
+            None => Ok(Self::default()),
+        }
+    }
+
     pub(crate) fn settings(&self) -> Settings {
         let defaults = Settings::default();
         Settings {

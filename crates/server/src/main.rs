@@ -3,6 +3,8 @@
 mod api;
 mod commands;
 mod config;
+mod dashboard;
+mod export;
 mod guardrail;
 mod proxy;
 mod setup;
@@ -32,6 +34,10 @@ enum Command {
     Check(commands::check::Arguments),
     /// Measure the verifier on labelled turns, to choose its thresholds.
     Eval(commands::eval::Arguments),
+    /// Compare the live gate with its shadows, or export the decisions.
+    Report(commands::report::Arguments),
+    /// Run the decision log under other gates and settings, with no model calls.
+    Replay(commands::replay::Arguments),
     /// Compute what each gate catches and spends, in theory.
     Simulate(commands::simulate::Arguments),
 }
@@ -43,6 +49,8 @@ async fn main() -> ExitCode {
         Command::Serve(arguments) => commands::serve::run(arguments).await,
         Command::Check(arguments) => commands::check::run(arguments).await,
         Command::Eval(arguments) => commands::eval::run(arguments).await,
+        Command::Report(arguments) => commands::report::run(arguments).await,
+        Command::Replay(arguments) => commands::replay::run(arguments).await,
         Command::Simulate(arguments) => commands::simulate::run(&arguments),
     };
     let Err(error) = outcome else {

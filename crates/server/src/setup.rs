@@ -29,6 +29,7 @@ pub(crate) async fn engine_builder(
     let options = OpenOptions {
         index_dir,
         progress: Some(Box::new(progress)),
+        trace_headers: crate::telemetry::pass_on_trace,
         ..OpenOptions::default()
     };
     let retriever = retrieval.open(options).await?;

@@ -139,6 +139,7 @@ impl EngineBuilder {
         if !mistakes.is_empty() {
             return Err(BuildError::Settings(mistakes));
         }
+        telemetry::register();
         let mut random = [0; 32];
         getrandom::fill(&mut random)?;
         Ok(Engine(Arc::new(Parts {

@@ -141,7 +141,12 @@ impl Progress {
                     .await,
             );
         }
-        let span = tracing::info_span!("turn", id = self.ticket.turn());
+        let span = tracing::info_span!(
+            "turn",
+            id = self.ticket.turn(),
+            gen_ai.conversation.id = self.turn.scope,
+            gen_ai.request.model = self.turn.model
+        );
         self.check_piece(answer, &logprobs).instrument(span).await
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tracing::Instrument;
 
 use crate::Engine;
 
@@ -51,6 +52,8 @@ impl Queue {
         input: T,
         start: impl FnOnce(T) -> BoxFuture<'static, ()>,
     ) -> Result<(), T> {
+        // Each job stays in its own request's trace, whichever worker runs it.
+        let start = |input| start(input).in_current_span().boxed();
         let mut state = self.lock();
         if state.workers < self.max_workers {
             state.workers += 1;

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use http::HeaderMap;
 use serde::Deserialize;
 use url::Url;
 
@@ -44,6 +45,8 @@ pub struct OpenOptions {
     pub progress: Option<Box<dyn FnMut(Progress) + Send>>,
     /// Where keys are read. Default: the process's environment.
     pub environment: Box<Environment>,
+    /// Gives the headers, such as `traceparent`, that put a request in the current trace.
+    pub trace_headers: fn() -> HeaderMap,
 }
 
 impl Default for OpenOptions {
@@ -52,6 +55,7 @@ impl Default for OpenOptions {
             index_dir: None,
             progress: None,
             environment: Box::new(|name| std::env::var(name).ok()),
+            trace_headers: HeaderMap::new,
         }
     }
 }
@@ -100,8 +104,12 @@ impl RetrieverConfig {
             let cause = "`timeout` and `breaker_failures` must be above 0".into();
             return Err(in_table("limits")(cause));
         }
-        let context = Context::new(&*options.environment, self.embeddings.as_ref())
-            .map_err(in_table("embeddings"))?;
+        let context = Context::new(
+            &*options.environment,
+            options.trace_headers,
+            self.embeddings.as_ref(),
+        )
+        .map_err(in_table("embeddings"))?;
         let mut all = Vec::new();
         if let Some(config) = &self.endpoint {
             all.push(self.guard("endpoint", config.open(&context))?);

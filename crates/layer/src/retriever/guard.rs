@@ -135,7 +135,7 @@ impl<R: Retriever> Retriever for Guarded<R> {
             }
         };
         self.count(label);
-        metrics::histogram!("paidup_retriever_duration_seconds", "retriever" => name)
+        metrics::histogram!("paidup_retriever_seconds", "retriever" => name)
             .record(started.elapsed());
         self.record(matches!(result, Err(RetrieveError::Transient(_))));
         result

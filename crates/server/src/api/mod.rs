@@ -1,6 +1,7 @@
 //! Our own routes. Every other path belongs to the upstream.
 
 mod beliefs;
+mod comparison;
 mod extract;
 mod guard;
 mod problem;
@@ -28,6 +29,8 @@ pub(crate) fn router(engine: &Engine, layer: &VerifyLayer, metrics: PrometheusHa
         .route("/beliefs/{id}", get(beliefs::show))
         .route("/beliefs/{id}/rulings", post(beliefs::rule))
         .route("/decisions", get(beliefs::decisions))
+        .route("/decisions/export", get(comparison::export))
+        .route("/comparison", get(comparison::show))
         .route(
             "/revocations",
             get(beliefs::revocations)
@@ -56,6 +59,7 @@ pub(crate) fn router(engine: &Engine, layer: &VerifyLayer, metrics: PrometheusHa
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .with_state(engine.clone())
+        .merge(crate::dashboard::router())
         .fallback(async || {
             Problem::new(
                 StatusCode::NOT_FOUND,

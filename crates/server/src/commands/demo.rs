@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::net::SocketAddr;
 
 use anyhow::Result;
 use paidup_attribution::VerifierConfig;
@@ -52,6 +53,12 @@ const STATEMENTS: [(f64, &str, &str); 4] = [
 pub(crate) struct Arguments {
     #[command(flatten)]
     model: ModelFlag,
+    /// Play a day of the shop's traffic instead, and open the dashboard on it
+    #[arg(long)]
+    serve: bool,
+    /// Where to serve it [default: 127.0.0.1:8787]
+    #[arg(long, value_name = "ADDRESS", requires = "serve")]
+    listen: Option<SocketAddr>,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
@@ -64,9 +71,14 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         ..VerifierConfig::default()
     };
     let retrieval = RetrieverConfig::default().with_corpus(corpus.path());
+    let builder = engine_builder(&verifier, &retrieval, None);
+    if arguments.serve {
+        let listener = super::serve::listen(arguments.listen).await?;
+        return super::demo_day::serve(builder.await?, listener).await;
+    }
     let mut settings = Settings::default();
     settings.gate.spot_check = 0.0;
-    let builder = engine_builder(&verifier, &retrieval, None).await?;
+    let builder = builder.await?;
     let engine = builder
         .settings(settings)
         .seed(REPEATABLE_SEED)
@@ -83,7 +95,8 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     its_own_witness(&engine, out).await?;
     writeln!(
         out,
-        "Next: `paidup check` for your own turns, or `paidup serve` beside your application."
+        "Next: `paidup demo --serve` for the dashboard, `paidup check` for your own turns,\n\
+         or `paidup serve` beside your application."
     )?;
     Ok(())
 }

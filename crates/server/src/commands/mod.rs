@@ -2,6 +2,9 @@
 
 pub(crate) mod check;
 pub(crate) mod demo;
+mod demo_day;
 pub(crate) mod eval;
+pub(crate) mod replay;
+pub(crate) mod report;
 pub(crate) mod serve;
 pub(crate) mod simulate;

@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use axum::serve::ListenerExt;
-use paidup_layer::{Mode, VerifyLayer};
+use axum::{Router, middleware};
+use paidup_layer::{Engine, Mode, VerifyLayer};
 use paidup_ledger::store::SqliteStore;
 use tokio::net::TcpListener;
 use url::Url;
 
+use crate::api;
 use crate::config::EngineFlags;
 use crate::proxy::Upstream;
 use crate::setup::engine_builder;
-use crate::{api, telemetry};
+use crate::telemetry::{self, Telemetry, TelemetryFlags};
 
 const DEFAULT_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 8787);
 
@@ -39,6 +41,8 @@ pub(crate) struct Arguments {
     mode: Option<Mode>,
     #[command(flatten)]
     engine: EngineFlags,
+    #[command(flatten)]
+    telemetry: TelemetryFlags,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
@@ -49,22 +53,15 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         .proxy
         .validate()
         .context("cannot use the [proxy] settings")?;
-    let address = arguments
-        .listen
-        .or(config.listen)
-        .unwrap_or(DEFAULT_ADDRESS.into());
-    if !address.ip().is_loopback() {
-        bail!("cannot listen on {address}: with no keys, only a loopback address is safe");
-    }
-    let data_dir = data_dir(arguments.data_dir.or(config.data_dir.clone()))?;
-    telemetry::start_logs();
-    let metrics = telemetry::start_metrics()?;
     let upstream = config.upstream.as_ref().map(Upstream::new).transpose()?;
+    let data_dir = data_dir(arguments.data_dir.or(config.data_dir.clone()))?;
+    let telemetry = Telemetry::start(TelemetryFlags {
+        log_format: arguments.telemetry.log_format.or(config.log_format),
+        otlp_endpoint: (arguments.telemetry.otlp_endpoint).or(config.otlp_endpoint.clone()),
+    })?;
 
     // These two fail fast, so they come before the model.
-    let listener = TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address}"))?;
+    let listener = listen(arguments.listen.or(config.listen)).await?;
     let store = SqliteStore::open(&data_dir)
         .with_context(|| format!("cannot open the ledger in {}", data_dir.display()))?;
     let index_dir = Some(data_dir.join("index"));
@@ -76,12 +73,34 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         .await?;
 
     let layer = VerifyLayer::with_settings(engine.clone(), config.proxy)?;
-    let mut router = api::router(&engine, &layer, metrics);
+    let mut router = api::router(&engine, &layer, telemetry.metrics.clone());
     if let Some(upstream) = upstream {
         router = upstream.behind(router, &layer);
     }
+    tracing::info!("the ledger is in {}", data_dir.display());
+    until_stopped(listener, router, &engine).await?;
+    telemetry.finish().await;
+    Ok(())
+}
+
+pub(super) async fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {
+    let address = address.unwrap_or(DEFAULT_ADDRESS.into());
+    if !address.ip().is_loopback() {
+        bail!("cannot listen on {address}: with no keys, only a loopback address is safe");
+    }
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}"))
+}
+
+pub(super) async fn until_stopped(
+    listener: TcpListener,
+    router: Router,
+    engine: &Engine,
+) -> Result<()> {
+    let router = router.layer(middleware::from_fn(telemetry::observe));
     let stop = stop_signal()?;
-    tracing::info!(ledger = %data_dir.display(), "listening on http://{}", listener.local_addr()?);
+    tracing::info!("listening on http://{}", listener.local_addr()?);
     // Streamed tokens are small, and must not wait to be batched.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     axum::serve(listener, router)

@@ -13,9 +13,8 @@ use url::Url;
 
 use super::fields::find;
 use super::template::{Arguments, Placeholder, Template, plain};
-use super::{MAX_REPLY_BYTES, Service, root_cause, secret, too_large};
+use super::{Context, MAX_REPLY_BYTES, Service, root_cause, secret, too_large};
 use crate::retriever::RetrieveError;
-use crate::retriever::config::Environment;
 
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -46,6 +45,7 @@ pub(super) struct Client {
     /// The URL without its credentials and query.
     name: String,
     headers: HeaderMap,
+    trace_headers: fn() -> HeaderMap,
     basic_user: Option<String>,
     key: Option<String>,
 }
@@ -55,7 +55,7 @@ impl Client {
         url: Url,
         key: Option<&KeyConfig>,
         usual: Scheme,
-        environment: &Environment,
+        context: &Context,
     ) -> Result<Self, String> {
         if !matches!(url.scheme(), "http" | "https") {
             return Err("`url` must start with http:// or https://".into());
@@ -69,11 +69,12 @@ impl Client {
             name: url.origin().ascii_serialization() + url.path(),
             url,
             headers: HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]),
+            trace_headers: context.trace_headers,
             basic_user: None,
             key: None,
         };
         let Some(config) = key else { return Ok(client) };
-        let key = secret(environment, &config.env)?;
+        let key = secret(context.environment, &config.env)?;
         let scheme = match (&config.header, config.user.clone()) {
             (Some(_), Some(_)) => return Err("a key takes `header` or `user`, not both".into()),
             (Some(header), None) => Scheme::Header(header_name(header)?),
@@ -117,7 +118,9 @@ impl Client {
         if let Some(user) = &self.basic_user {
             request = request.basic_auth(user, self.key.as_ref());
         }
-        let request = request.headers(self.headers.clone());
+        let request = request
+            .headers(self.headers.clone())
+            .headers((self.trace_headers)());
         let mut response = request.send().await.map_err(unreachable)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {

@@ -2,10 +2,10 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::Context;
 use super::client::{BEARER, Client, KeyConfig};
 use super::fields::find;
 use crate::retriever::RetrieveError;
-use crate::retriever::config::Environment;
 
 /// An OpenAI-compatible embeddings endpoint. It must serve the model that built the index.
 #[derive(Clone, Debug, Deserialize)]
@@ -21,9 +21,9 @@ pub(crate) struct EmbeddingsConfig {
 }
 
 impl EmbeddingsConfig {
-    pub(super) fn open(&self, environment: &Environment) -> Result<Embedder, String> {
+    pub(super) fn open(&self, context: &Context) -> Result<Embedder, String> {
         Ok(Embedder {
-            client: Client::new(self.url.clone(), self.key.as_ref(), BEARER, environment)?,
+            client: Client::new(self.url.clone(), self.key.as_ref(), BEARER, context)?,
             config: self.clone(),
         })
     }

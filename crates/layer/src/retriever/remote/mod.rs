@@ -5,8 +5,6 @@ mod embeddings;
 mod fields;
 #[cfg(feature = "pgvector")]
 mod pgvector;
-#[cfg(feature = "pgvector")]
-mod postgres_tls;
 mod services;
 mod template;
 
@@ -15,6 +13,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use http::HeaderMap;
 use serde_json::Value;
 
 use self::embeddings::Embedder;
@@ -36,19 +35,25 @@ const MAX_OVERFETCH: usize = 200;
 /// What opening any remote retriever needs.
 pub(super) struct Context<'a> {
     environment: &'a Environment,
+    trace_headers: fn() -> HeaderMap,
     embedder: Option<Arc<Embedder>>,
 }
 
 impl<'a> Context<'a> {
     pub(super) fn new(
         environment: &'a Environment,
+        trace_headers: fn() -> HeaderMap,
         embeddings: Option<&EmbeddingsConfig>,
     ) -> Result<Self, String> {
-        let embedder = embeddings.map(|config| config.open(environment));
-        Ok(Self {
+        let mut context = Self {
             environment,
-            embedder: embedder.transpose()?.map(Arc::new),
-        })
+            trace_headers,
+            embedder: None,
+        };
+        if let Some(config) = embeddings {
+            context.embedder = Some(Arc::new(config.open(&context)?));
+        }
+        Ok(context)
     }
 }
 

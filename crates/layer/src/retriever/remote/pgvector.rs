@@ -1,17 +1,19 @@
 //! PostgreSQL, by the user's own `SELECT`. Placeholders are bound as parameters.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use deadpool_postgres::{Manager, Pool, PoolError};
 use futures_util::TryStreamExt;
+use rustls_platform_verifier::BuilderVerifierExt;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::fields::Fields;
-use super::postgres_tls::Tls;
 use super::template::{Arguments, Part, Placeholder, parts};
 use super::{Context, MAX_REPLY_BYTES, Remote, Service, root_cause, secret, too_large};
 use crate::Origin;
@@ -40,7 +42,7 @@ impl PgvectorConfig {
         if database.get_application_name().is_none() {
             database.application_name("paidup");
         }
-        let tls = Tls::new().map_err(|error| error.to_string())?;
+        let tls = tls().map_err(|error| error.to_string())?;
         let pool = Pool::builder(Manager::new(database, tls)).max_size(MAX_CONNECTIONS);
         let (sql, parameters) = statement(&self.sql)?;
         let search = Postgres {
@@ -51,6 +53,14 @@ impl PgvectorConfig {
         };
         Remote::new(search, Fields::native(), self.origin, context)
     }
+}
+
+fn tls() -> Result<MakeRustlsConnect, rustls::Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let config = rustls::ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_platform_verifier()?;
+    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }
 
 /// Numbers the placeholders, and has each row returned as JSON of bounded size.

@@ -34,7 +34,7 @@ impl EndpointConfig {
             user: None,
         });
         let key = self.key.clone().or(usual_key.ok());
-        let client = Client::new(url, key.as_ref(), BEARER, context.environment)?;
+        let client = Client::new(url, key.as_ref(), BEARER, context)?;
         let body = json!({
             "query": "{{query}}",
             "top_k": "{{top_k}}",
@@ -76,7 +76,7 @@ impl JsonConfig {
         if url.as_str().replace("%7B", "{").contains("{{") {
             return Err("placeholders go in `params` or `body`, not in `url`".into());
         }
-        let client = Client::new(url, key, BEARER, context.environment)?;
+        let client = Client::new(url, key, BEARER, context)?;
         let client = client.with_headers(&self.headers)?;
         let body = self.body.as_ref().map(table_or_json).transpose()?;
         let search = HttpSearch::new(client, body.as_ref(), &self.results)?;
@@ -118,7 +118,7 @@ impl SearchConfig {
             Dialect::OpenSearch => BEARER,
             Dialect::Elasticsearch => Scheme::Authorization("ApiKey"),
         };
-        let client = Client::new(url, self.key.as_ref(), scheme, context.environment)?;
+        let client = Client::new(url, self.key.as_ref(), scheme, context)?;
         let search = HttpSearch::new(client, Some(&self.body(dialect)?), "hits.hits")?;
         let fields = self.fields.under("_source", "_id");
         Remote::new(search, fields, self.origin, context)
@@ -181,7 +181,7 @@ impl QdrantConfig {
         let path = ["collections", &self.collection, "points", "query"];
         let url = joined(&self.url, &path);
         let scheme = Scheme::Header(HeaderName::from_static("api-key"));
-        let client = Client::new(url, self.key.as_ref(), scheme, context.environment)?;
+        let client = Client::new(url, self.key.as_ref(), scheme, context)?;
         let query = match &self.model {
             Some(model) => json!({"text": "{{query}}", "model": model}),
             None => json!("{{vector}}"),
