@@ -60,6 +60,15 @@ struct Call {
     structured_messages: Option<Value>,
     texts: Option<Vec<String>>,
     request_headers: Option<HashMap<String, String>>,
+    additional_provider_specific_params: Option<Options>,
+}
+
+#[derive(Deserialize)]
+struct Options {
+    /// Whether to edit the answer rather than refuse it. It is not the default because LiteLLM
+    /// ignores edits to most streams, and does not tell us which answers are streamed.
+    #[serde(default)]
+    rewrite: bool,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -123,7 +132,7 @@ async fn check(
     });
     let (tenant, id) = key;
     let mut texts = call.texts.unwrap_or_default();
-    let mut intervened = false;
+    let mut edited = None;
     for text in texts.iter_mut().filter(|text| !text.trim().is_empty()) {
         let (id, retry_of) = match waiting.texts.fetch_add(1, Ordering::Relaxed) {
             0 => (id.clone(), None),
@@ -137,12 +146,15 @@ async fn check(
             ..waiting.turn.clone()
         };
         if let Some(replacement) = guardrail.layer.review(&tenant, turn).await.replacement {
-            (*text, intervened) = (replacement, true);
+            *text = edited.insert(replacement).clone();
         }
     }
-    Ok(Json(if intervened {
-        json!({"action": "GUARDRAIL_INTERVENED", "texts": texts})
-    } else {
-        json!({"action": "NONE"})
+    let rewrites = call
+        .additional_provider_specific_params
+        .is_some_and(|options| options.rewrite);
+    Ok(Json(match edited {
+        None => json!({"action": "NONE"}),
+        Some(_) if rewrites => json!({"action": "GUARDRAIL_INTERVENED", "texts": texts}),
+        Some(answer) => json!({"action": "BLOCKED", "blocked_reason": answer}),
     }))
 }

@@ -41,7 +41,7 @@ def turn(proxy: str, turn_id: str) -> Any:
 
 def recipe(heading: str, language: str, proxy: str) -> str:
     """A code block of the integrations page, pointed at `proxy`."""
-    section = (REPOSITORY / "docs/integrations.md").read_text().split(f"\n## {heading}\n")[1]
+    section = (REPOSITORY / "docs/integrations.md").read_text().split(f"## {heading}\n")[1]
     return section.split(f"```{language}\n")[1].split("```")[0].replace("http://127.0.0.1:8787", proxy)
 
 

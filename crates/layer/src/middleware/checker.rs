@@ -20,6 +20,9 @@ use crate::{CheckError, ClaimResult, Engine, Turn, TurnResult};
 const OVERFLOW_WORKERS: usize = 16;
 const OVERFLOW_TURNS: usize = 8192;
 
+/// Reading more than this would hold up the other requests on an async thread.
+const LARGE_BYTES: usize = 256 << 10;
+
 pub(super) struct Checker {
     pub(super) engine: Engine,
     pub(super) settings: VerifySettings,
@@ -130,7 +133,9 @@ impl Checker {
     ) {
         let job = |shed| {
             let engine = self.engine.clone();
-            move |(tenant, promise, read)| record(engine, tenant, promise, read, shed).boxed()
+            move |(tenant, promise, read)| {
+                record(engine, tenant, promise, read, bytes, shed).boxed()
+            }
         };
         let Err(input) =
             self.waiting
@@ -151,11 +156,17 @@ async fn record(
     engine: Engine,
     tenant: Tenant,
     promise: Promise,
-    read: impl FnOnce() -> Vec<Turn>,
+    read: impl FnOnce() -> Vec<Turn> + Send + 'static,
+    bytes: usize,
     shed: bool,
 ) {
     let mut promise = Some(promise);
-    for mut turn in read() {
+    let turns = if bytes < LARGE_BYTES {
+        read()
+    } else {
+        tokio::task::spawn_blocking(read).await.unwrap_or_default()
+    };
+    for mut turn in turns {
         turn.answer = Answer::new(&turn.answer).prose().to_owned();
         let result = reported(if shed {
             engine

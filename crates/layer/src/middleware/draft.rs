@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use futures_util::FutureExt;
 use paidup_attribution::settled_len;
-use serde_json::Value;
 
 use super::body::Events;
 use super::checker::reported;
 use super::exchange::{Exchange, answered, choice_turn};
 use super::fault::Fault;
-use crate::wire::{Answer, Event, Kind, Reply, must_be_whole};
+use crate::wire::{Answer, Event, Kind, Reply, must_be_whole, parse_object};
 use crate::{OpenTurn, Turn, TurnResult};
 
 /// How far back a full stop can be and still wait for the next word to show that it ends a sentence.
@@ -70,10 +69,7 @@ impl<'a> Draft<'a> {
         let mut pieces = Vec::new();
         for event in std::iter::once(first).chain(arrived) {
             let api = self.exchange.api;
-            let json = serde_json::from_slice(&event.data())
-                .ok()
-                .filter(Value::is_object);
-            let split = json.and_then(|json| api.split_event(&json));
+            let split = parse_object(&event.data()).and_then(|json| api.split_event(&json));
             for event in split.map_or_else(
                 || vec![event],
                 |events| events.iter().map(Event::new).collect(),

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 
 use super::checker::Checker;
 use super::fault::Fault;
-use crate::wire::{Api, Declared, Fields, Reply};
+use crate::wire::{Api, Declared, Fields, Reply, parse_object};
 use crate::{Turn, TurnResult, new_turn_id};
 
+pub(super) const SCOPE_HEADER: &str = "x-paidup-scope";
+
 /// Ours, then the conversation id that Open WebUI can forward.
-const SCOPE_HEADERS: [&str; 2] = ["x-paidup-scope", "x-openwebui-chat-id"];
+const SCOPE_HEADERS: [&str; 2] = [SCOPE_HEADER, "x-openwebui-chat-id"];
 
 pub(super) struct Exchange {
     pub(super) checker: Arc<Checker>,
@@ -86,7 +88,7 @@ impl Exchange {
 
     /// The request in full. Only JSON that is nested too deeply can fail here.
     pub(super) fn request(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_else(|_| {
+        parse_object(&self.body).unwrap_or_else(|| {
             Fault::RequestUnreadable.count();
             json!({})
         })

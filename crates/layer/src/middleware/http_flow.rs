@@ -11,7 +11,7 @@ use tower::{Service, ServiceExt};
 
 use super::body::{self, Body, Buffered};
 use super::checker::Checker;
-use super::exchange::Exchange;
+use super::exchange::{Exchange, SCOPE_HEADER};
 use super::fault::{Fault, json_response};
 use super::repair::Resend;
 use super::result::PendingResult;
@@ -66,6 +66,7 @@ where
         }
     };
     body::forget_body(&mut head.headers);
+    head.headers.remove(SCOPE_HEADER);
     head.headers
         .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     let repair_head = (checker.settings.mode == Mode::Repair).then(|| head.clone());

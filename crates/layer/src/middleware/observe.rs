@@ -8,12 +8,13 @@ use bytes::Bytes;
 use http::{HeaderMap, Response};
 use http_body::{Frame, SizeHint};
 use paidup_attribution::settled_len;
+use tokio::runtime::Handle;
 use tower::BoxError;
 
 use super::body::{self, Body, Buffered};
 use super::exchange::{Exchange, answered, choice_turn};
 use super::fault::Fault;
-use super::result::Promise;
+use super::result::{PendingResult, Promise};
 use super::whole;
 use crate::Turn;
 use crate::wire::{Event, EventDecoder, Inflater, Reply, strip_logprobs};
@@ -136,6 +137,25 @@ fn turns(exchange: &Exchange, mut reply: Reply, broke_off: bool) -> Vec<Turn> {
         .into_iter()
         .map(|index| choice_turn(&turn, &reply, index))
         .collect()
+}
+
+/// The part of a stream that a client has been sent. If the client hangs up, it is still checked.
+pub(super) struct Seen {
+    pub(super) exchange: Arc<Exchange>,
+    pub(super) reply: Reply,
+}
+
+impl Drop for Seen {
+    fn drop(&mut self) {
+        let (exchange, reply) = (Arc::clone(&self.exchange), std::mem::take(&mut self.reply));
+        if !reply.choices.is_empty() && Handle::try_current().is_ok() {
+            let (checker, tenant) = (&self.exchange.checker, exchange.tenant.clone());
+            let (promise, _) = PendingResult::new(None);
+            checker.observe(tenant, exchange.size(), promise, move || {
+                turns(&exchange, reply, true)
+            });
+        }
+    }
 }
 
 /// Takes logprobs out of a stream, an event at a time.
@@ -273,7 +293,7 @@ impl http_body::Body for Observed {
 impl Drop for Observed {
     /// SDKs hang up as soon as they have read the terminator, and a user may stop an answer early.
     fn drop(&mut self) {
-        if tokio::runtime::Handle::try_current().is_ok() {
+        if Handle::try_current().is_ok() {
             self.finish(true);
         }
     }

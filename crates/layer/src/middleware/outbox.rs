@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::draft::Piece;
 use super::exchange::Exchange;
 use super::observe::without_logprobs;
-use crate::wire::{Event, Kind, Reply, add_usage, render};
+use crate::wire::{Event, Kind, Reply, add_usage, parse_object, render};
 
 pub(super) struct Outbox<'a> {
     exchange: &'a Exchange,
@@ -177,7 +177,7 @@ impl<'a> Outbox<'a> {
 }
 
 fn parse(event: &Event) -> Value {
-    serde_json::from_slice(&event.data()).unwrap_or_default()
+    parse_object(&event.data()).unwrap_or_default()
 }
 
 fn with_json(event: &Event, json: &Value) -> Event {

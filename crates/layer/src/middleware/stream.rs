@@ -1,5 +1,7 @@
 //! `annotate`, `block` and `repair`, for a streamed reply.
 
+use std::sync::Arc;
+
 use http::Response;
 
 use super::body::{self, Body, Client, Events, Stop};
@@ -7,7 +9,7 @@ use super::checker::located;
 use super::draft::Draft;
 use super::exchange::Exchange;
 use super::fault::Fault;
-use super::observe::without_logprobs;
+use super::observe::{Seen, without_logprobs};
 use super::outbox::Outbox;
 use super::repair::{Resend, SecondTry};
 use super::result::{Action, Promise};
@@ -28,6 +30,7 @@ pub(super) fn respond(
     let (mut head, body) = response.into_parts();
     body::forget_body(&mut head.headers);
     let mut events = Events::new(body, inflater, limit);
+    let exchange = Arc::new(exchange);
     let body = body::generated(move |client| async move {
         let edited = if exchange.checker.settings.mode == Mode::Annotate {
             annotate(&exchange, &promise, &mut events, &client).await;
@@ -56,11 +59,19 @@ pub(super) fn respond(
 
 /// Passes the text on at once, and holds only the closing events, the last of which gets the result.
 /// An event of our own would break the SDKs' stream helpers.
-async fn annotate(exchange: &Exchange, promise: &Promise, events: &mut Events, client: &Client) {
-    let mut reply = Reply::default();
+async fn annotate(
+    exchange: &Arc<Exchange>,
+    promise: &Promise,
+    events: &mut Events,
+    client: &Client,
+) {
+    let mut seen = Seen {
+        exchange: Arc::clone(exchange),
+        reply: Reply::default(),
+    };
     let mut closing: Vec<Event> = Vec::new();
     while let Some(event) = events.next().await {
-        let kind = reply.read(exchange.api, &event);
+        let kind = seen.reply.read(exchange.api, &event);
         closing.push(if exchange.added_logprobs {
             without_logprobs(event)
         } else {
@@ -72,6 +83,7 @@ async fn annotate(exchange: &Exchange, promise: &Promise, events: &mut Events, c
             }
         }
     }
+    let mut reply = std::mem::take(&mut seen.reply);
     if reply.has_gaps {
         Fault::ReplyUnreadable.count();
     }
@@ -137,11 +149,12 @@ async fn hold(
             .await
             .unwrap_or(action);
     }
-    outbox.release_all(&draft.reply);
     let edited = draft.reply.is_edited();
     if edited {
         action.count();
+        draft.reply.drop_inline_reasoning();
     }
+    outbox.release_all(&draft.reply);
     client.send(outbox.take()).await;
     edited
 }
@@ -177,6 +190,7 @@ async fn repair(
     let mut retry = Draft::new(exchange, Some(second.turn), true);
     let mut continuation = String::new();
     let mut released = 0;
+    let mut action = Action::Blocked;
     let mut streaming = true;
     while streaming {
         streaming = retry.read(&mut events).await.is_some();
@@ -184,6 +198,11 @@ async fn repair(
             retry.check_settled().await;
         } else if retry.reply.finished {
             retry.check_rest().await;
+            if !retry.reply.is_edited() {
+                action = Action::Repaired;
+            }
+            // Its reasoning is likely to quote the draft.
+            retry.reply.drop_inline_reasoning();
         }
         let choice = &retry.reply.choices[&0];
         let checked = choice.text[..retry.checked].trim_end().len();
@@ -216,11 +235,7 @@ async fn repair(
     };
     draft.reply.choice(0).edits = vec![edit];
     outbox.drop_text();
-    Some(if retry.reply.finished && !retry.reply.is_edited() {
-        Action::Repaired
-    } else {
-        Action::Blocked
-    })
+    Some(action)
 }
 
 /// Told to continue, a model often starts again. This is how much of it the client has seen.

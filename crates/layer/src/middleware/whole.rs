@@ -10,7 +10,7 @@ use super::fault::{Fault, json_response};
 use super::repair::{Resend, SecondTry};
 use super::result::{Action, Promise};
 use super::settings::Mode;
-use crate::wire::{Api, Reply, add_usage, strip_logprobs, with_field};
+use crate::wire::{Api, Reply, add_usage, parse_object, strip_logprobs, with_field};
 use crate::{Turn, TurnResult};
 
 const ACTION_HEADER: &str = "x-paidup-action";
@@ -78,6 +78,7 @@ pub(super) async fn respond(
         };
     }
     // Even a good second try loses its reasoning, which is likely to quote the draft.
+    reply.drop_inline_reasoning();
     api.rewrite_reply(&mut json, &reply);
     action.count();
     head.extensions.insert(action);
@@ -120,7 +121,7 @@ async fn try_again(
 }
 
 pub(super) fn read(api: &dyn Api, body: &[u8]) -> Result<(Value, Reply), Fault> {
-    let json = serde_json::from_slice(body).map_err(|_| Fault::ReplyUnreadable)?;
+    let json = parse_object(body).ok_or(Fault::ReplyUnreadable)?;
     let reply = api.read_reply(&json).ok_or(Fault::ReplyUnreadable)?;
     Ok((json, reply))
 }

@@ -52,6 +52,13 @@ pub(crate) fn must_be_whole(text: &str, released: usize) -> bool {
     JSON_START.is_match(text) || INLINE_REASONING.is_match(&text[released..])
 }
 
+pub(super) fn reasoning_edits(text: &str) -> impl Iterator<Item = Edit> {
+    INLINE_REASONING.find_iter(text).map(|found| Edit {
+        bytes: found.range(),
+        text: String::new(),
+    })
+}
+
 /// An answer as prose. Structured output becomes a paragraph for each of its values.
 pub(crate) struct Answer<'a> {
     raw: &'a str,
@@ -105,10 +112,7 @@ impl<'a> Answer<'a> {
                 text: structured.edited(&edits, notice),
             }];
         }
-        edits.extend(INLINE_REASONING.find_iter(self.raw).map(|found| Edit {
-            bytes: found.range(),
-            text: String::new(),
-        }));
+        edits.extend(reasoning_edits(self.raw));
         edits.sort_by_key(|edit| edit.bytes.start);
         edits.dedup_by(|later, earlier| {
             let overlaps = later.bytes.start < earlier.bytes.end;

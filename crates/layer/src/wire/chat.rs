@@ -61,7 +61,7 @@ impl Api for Chat {
 
     fn rewrite_reply(&self, body: &mut Value, reply: &Reply) {
         for (position, choice) in (0..).zip(items_mut(body, "choices")) {
-            keep_known(choice);
+            keep_known(choice, "message");
             let Some(message) = choice.get_mut("message") else {
                 continue;
             };
@@ -101,7 +101,8 @@ impl Api for Chat {
         for choice in choices {
             let index = choice["index"].as_u64().unwrap_or(0);
             let delta = &choice["delta"];
-            let Some(text) = content(delta) else {
+            let is_known = delta.is_object() || choice["message"].is_null();
+            let Some(text) = content(delta).filter(|_| is_known) else {
                 return Kind::Unreadable;
             };
             let answer = reply.choice(index);
@@ -134,7 +135,7 @@ impl Api for Chat {
             return false;
         };
         if !keep_logprobs {
-            keep_known(choice);
+            keep_known(choice, "delta");
         }
         if let Some(delta) = choice.get_mut("delta") {
             replace(delta, "content", text.into());
@@ -143,7 +144,9 @@ impl Api for Chat {
     }
 
     fn rewrite_event(&self, event: &mut Value, kind: &Kind, _reply: &Reply) -> bool {
-        items_mut(event, "choices").iter_mut().for_each(keep_known);
+        items_mut(event, "choices")
+            .iter_mut()
+            .for_each(|choice| keep_known(choice, "delta"));
         *kind != Kind::Reasoning
     }
 }
@@ -187,24 +190,19 @@ fn calls_tool(delta: &Value) -> bool {
 }
 
 /// Leaves a choice only the fields that cannot repeat its text: servers add token ids, audio,
-/// annotations and reasoning under many names.
-fn keep_known(choice: &mut Value) {
+/// annotations, reasoning under many names, and the whole message so far beside each delta.
+fn keep_known(choice: &mut Value, holder: &str) {
     keep_fields(choice, |key| {
-        matches!(
-            key,
-            "index" | "message" | "delta" | "finish_reason" | "logprobs"
-        )
+        key == holder || matches!(key, "index" | "finish_reason" | "logprobs")
     });
     replace(choice, "logprobs", Value::Null);
-    for key in ["message", "delta"] {
-        if let Some(message) = choice.get_mut(key) {
-            keep_fields(message, |key| {
-                matches!(
-                    key,
-                    "role" | "content" | "refusal" | "tool_calls" | "function_call"
-                )
-            });
-        }
+    if let Some(message) = choice.get_mut(holder) {
+        keep_fields(message, |key| {
+            matches!(
+                key,
+                "role" | "content" | "refusal" | "tool_calls" | "function_call"
+            )
+        });
     }
 }
 

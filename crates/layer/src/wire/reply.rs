@@ -6,7 +6,8 @@ use std::ops::Range;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Api, Edit, Event, EventDecoder, items, render};
+use super::answer::reasoning_edits;
+use super::{Api, Edit, Event, EventDecoder, items, parse_object, render};
 use crate::TokenLogprob;
 
 /// What a stream event is to us.
@@ -62,16 +63,19 @@ impl Reply {
             reply.read(api, &event);
         }
         // What is left of a stream that broke off is half an event, not a gap.
-        let has_gaps = reply.has_gaps;
-        decoder.rest().map(|event| reply.read(api, &event));
-        Self { has_gaps, ..reply }
+        if let Some(rest) = decoder.rest() {
+            let has_gaps = reply.has_gaps || !rest.is_well_formed() && reply.choices.is_empty();
+            reply.read(api, &rest);
+            reply.has_gaps = has_gaps;
+        }
+        reply
     }
 
     pub(crate) fn read(&mut self, api: &dyn Api, event: &Event) -> Kind {
         let data = event.data();
-        let kind = match serde_json::from_slice(&data) {
-            Ok(json @ Value::Object(_)) => api.read_event(&json, self),
-            _ if data.is_empty() => Kind::Other,
+        let kind = match parse_object(&data) {
+            Some(json) => api.read_event(&json, self),
+            _ if data.is_empty() && event.is_well_formed() => Kind::Other,
             _ if event.is_done() => self.finish(),
             _ => Kind::Unreadable,
         };
@@ -101,6 +105,17 @@ impl Reply {
         let bytes = choice.parts.get(part)?.clone();
         let text = render(&choice.text, &choice.edits, bytes.clone());
         (text != choice.text[bytes]).then_some(text)
+    }
+
+    /// Removes reasoning from the text of the choices that no other edit has removed it from.
+    pub(crate) fn drop_inline_reasoning(&mut self) {
+        for choice in self
+            .choices
+            .values_mut()
+            .filter(|choice| choice.edits.is_empty())
+        {
+            choice.edits = reasoning_edits(&choice.text).collect();
+        }
     }
 
     pub(crate) fn is_edited(&self) -> bool {

@@ -44,6 +44,14 @@ impl Event {
         data
     }
 
+    /// Whether it holds only fields and comments. A body of another kind does not.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        self.lines().all(|line| {
+            let field = line.split(|byte| *byte == b':').next();
+            matches!(field, Some(b"" | b"data" | b"event" | b"id" | b"retry"))
+        })
+    }
+
     /// Whether this is the terminator of a Chat Completions stream.
     pub(crate) fn is_done(&self) -> bool {
         self.data().starts_with(b"[DONE]")

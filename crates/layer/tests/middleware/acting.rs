@@ -373,3 +373,28 @@ async fn other_statuses_act_only_if_configured() {
         assert_eq!(Api::Chat.text(&received), expected);
     }
 }
+
+#[tokio::test]
+async fn the_reasoning_of_a_second_try_cannot_repeat_the_draft() {
+    for stream in [false, true] {
+        let rig = Rig::new(settings(Mode::Repair)).await;
+        let second = format!("<think>I said: {WRONG_LENGTH}</think>\n{}", right());
+        rig.reply(Api::Chat.answer(stream, &wrong()))
+            .reply(Api::Chat.answer(stream, &second));
+        assert_clean(Api::Chat, &rig.send(Api::Chat.ask(stream)).await, &right());
+    }
+}
+
+#[tokio::test]
+async fn a_running_copy_of_the_message_cannot_leak() {
+    let rig = Rig::new(settings(Mode::Block)).await;
+    let mut so_far = String::new();
+    let answer = wrong();
+    let events = answer.split_inclusive(' ').map(|word| {
+        so_far.push_str(word);
+        let choice = json!({"delta": {"content": word}, "message": {"content": so_far}});
+        format!("data: {}\n\n", json!({"choices": [choice]}))
+    });
+    let received = rig.reply(streamed(events)).send(Api::Chat.ask(true)).await;
+    assert!(received.text().contains(NOTICE) && !received.text().contains("999"));
+}

@@ -405,3 +405,21 @@ async fn declared_evidence_is_stripped_and_overrides_detection() {
         (Status::Unpaid, vec![])
     );
 }
+
+#[tokio::test]
+async fn half_an_emoji_does_not_hide_the_evidence() {
+    let rig = Rig::new(settings(Mode::Observe)).await;
+    let body = Api::Chat
+        .question(false)
+        .to_string()
+        .replace("each way.", r"each way. \ud83d");
+    let request = http::Request::post(Api::Chat.path())
+        .body(body.clone().into())
+        .unwrap();
+    let received = rig
+        .reply(Api::Chat.answer(false, OPENED))
+        .send(request)
+        .await;
+    assert_eq!(received.statuses().await, [Status::Paid]);
+    assert_eq!(rig.requests()[0].body(), &body);
+}

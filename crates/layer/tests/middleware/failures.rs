@@ -257,3 +257,23 @@ fn every_mistake_in_the_settings_is_named() {
         assert!(mistakes.contains(name), "{mistakes}");
     }
 }
+
+#[tokio::test]
+async fn what_is_no_event_passes_in_a_stream_or_is_dropped() {
+    for junk in [
+        format!("data: {WRONG_LENGTH}\n\n"),
+        Api::Chat.body(WRONG_LENGTH).to_string(),
+    ] {
+        for policy in POLICIES {
+            let rig = Rig::new(blocking(policy)).await;
+            let received = rig
+                .reply(streamed([junk.clone()]))
+                .send(Api::Chat.ask(true))
+                .await;
+            assert_eq!(
+                received.text().contains("999"),
+                policy == FailurePolicy::Open
+            );
+        }
+    }
+}

@@ -4,7 +4,6 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::{Request, Response};
 use paidup_layer::gate::Gate;
-use paidup_layer::middleware::PendingResult;
 use paidup_layer::{Mode, Reason, Status, Tenant, VerifySettings};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -251,24 +250,11 @@ async fn text_is_not_delayed_and_a_hang_up_cancels_the_upstream() {
         assert_eq!(seen.contains("is 4"), mode != Mode::Block);
         drop(body);
         assert!(upstream.is_closed());
-        if mode == Mode::Observe {
-            let result = head
-                .extensions
-                .get::<PendingResult>()
-                .unwrap()
-                .clone()
-                .get()
-                .await
-                .unwrap();
-            assert_eq!(
-                result
-                    .claims
-                    .iter()
-                    .map(|claim| &claim.text)
-                    .collect::<Vec<_>>(),
-                [OPENED]
-            );
-        }
+        rig.engine.drain().await;
+        let turn = rig
+            .turn(head.headers["x-paidup-turn"].to_str().unwrap())
+            .await;
+        assert_eq!(turn.answer, OPENED);
     }
 }
 
