@@ -25,7 +25,11 @@ def get(url: str) -> Any:
         try:
             with urllib.request.urlopen(url, timeout=PATIENCE_SECONDS) as response:
                 text = response.read().decode()
-                return json.loads(text) if "json" in response.headers["content-type"] else text
+                return (
+                    json.loads(text)
+                    if "json" in response.headers["content-type"]
+                    else text
+                )
         except (urllib.error.URLError, ConnectionError):
             if time.monotonic() > deadline:
                 raise
@@ -41,8 +45,14 @@ def turn(proxy: str, turn_id: str) -> Any:
 
 def recipe(heading: str, language: str, proxy: str) -> str:
     """A code block of the integrations page, pointed at `proxy`."""
-    section = (REPOSITORY / "docs/integrations.md").read_text().split(f"## {heading}\n")[1]
-    return section.split(f"```{language}\n")[1].split("```")[0].replace("http://127.0.0.1:8787", proxy)
+    section = (
+        (REPOSITORY / "docs/integrations.md").read_text().split(f"## {heading}\n")[1]
+    )
+    return (
+        section.split(f"```{language}\n")[1]
+        .split("```")[0]
+        .replace("http://127.0.0.1:8787", proxy)
+    )
 
 
 def free_port() -> int:
@@ -52,9 +62,13 @@ def free_port() -> int:
 
 
 @contextmanager
-def running(command: list[str], log: Path, env: dict[str, str] | None = None) -> Iterator[None]:
+def running(
+    command: list[str], log: Path, env: dict[str, str] | None = None
+) -> Iterator[None]:
     with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | (env or {}))
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, env=os.environ | (env or {})
+        )
     try:
         yield
     finally:
@@ -66,7 +80,13 @@ def running(command: list[str], log: Path, env: dict[str, str] | None = None) ->
 def llama_server(folder: Path) -> Iterator[str]:
     """llama.cpp with SmolLM2, as `install_llama` left them."""
     port = free_port()
-    command = [os.environ["LLAMA_SERVER"], "--model", os.environ["LLAMA_MODEL"], "--alias", "smollm2"]
+    command = [
+        os.environ["LLAMA_SERVER"],
+        "--model",
+        os.environ["LLAMA_MODEL"],
+        "--alias",
+        "smollm2",
+    ]
     command += f"--host 127.0.0.1 --port {port} -c 4096 -np 2 -t 1 --temp 0 --offline --no-ui".split()
     with running(command, folder / "llama.log"):
         get(f"http://127.0.0.1:{port}/health")
@@ -74,7 +94,9 @@ def llama_server(folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def proxies(folder: Path, upstream: str, modes: list[str], *flags: str) -> Iterator[dict[str, str]]:
+def proxies(
+    folder: Path, upstream: str, modes: list[str], *flags: str
+) -> Iterator[dict[str, str]]:
     """A `paidup serve` for each mode, with the default verifier. Gives their URLs."""
     config = folder / "paidup.toml"
     config.write_text(f'[proxy]\nnotice = "{NOTICE}"\n')
@@ -82,8 +104,23 @@ def proxies(folder: Path, upstream: str, modes: list[str], *flags: str) -> Itera
     with ExitStack() as stack:
         for mode in modes:
             address = f"127.0.0.1:{free_port()}"
-            command = [str(REPOSITORY / "target/debug/paidup"), "serve", "--listen", address, "--mode", mode]
-            command += ["--upstream", upstream, "--config", str(config), "--data-dir", str(folder / mode), *flags]
+            command = [
+                str(REPOSITORY / "target/debug/paidup"),
+                "serve",
+                "--listen",
+                address,
+                "--mode",
+                mode,
+            ]
+            command += [
+                "--upstream",
+                upstream,
+                "--config",
+                str(config),
+                "--data-dir",
+                str(folder / mode),
+                *flags,
+            ]
             stack.enter_context(running(command, folder / f"{mode}.log"))
             urls[mode] = f"http://{address}"
             get(f"{urls[mode]}/readyz")
