@@ -54,7 +54,7 @@ pub(crate) trait Api: Sync {
     /// old words.
     fn rewrite_reply(&self, body: &mut Value, reply: &Reply);
 
-    /// Splits an event that is of several [`Kind`]s into events of one each.
+    /// Turns an event that is of several [`Kind`]s into events of one each.
     fn split_event(&self, _event: &Value) -> Option<Vec<Value>> {
         None
     }

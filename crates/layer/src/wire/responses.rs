@@ -97,6 +97,27 @@ impl Api for Responses {
         }
     }
 
+    /// A server that only pretends to stream may put the finished text in the events that open it.
+    /// Later events bring that text again, so these can go out empty.
+    fn split_event(&self, event: &Value) -> Option<Vec<Value>> {
+        let (pointers, empty): (&[&str], _) = match text(&event["type"]) {
+            "response.created" | "response.in_progress" => (&["/response/output"], json!([])),
+            "response.output_item.added" => (&["/item/content", "/item/summary"], json!([])),
+            "response.content_part.added" => (&["/part/text"], json!("")),
+            _ => return None,
+        };
+        let mut emptied = event.clone();
+        for pointer in pointers {
+            if let Some(early) = emptied
+                .pointer_mut(pointer)
+                .filter(|early| !early.is_null())
+            {
+                early.clone_from(&empty);
+            }
+        }
+        (emptied != *event).then(|| vec![emptied])
+    }
+
     fn read_event(&self, event: &Value, reply: &mut Reply) -> Kind {
         let item = &event["item"];
         let part = &event["part"];
@@ -119,7 +140,9 @@ impl Api for Responses {
             }
             "response.content_part.added" | "response.content_part.done" => {
                 match text(&part["type"]) {
-                    "output_text" => read_part(&event_key(event), part, reply),
+                    "output_text" if event["type"] == "response.content_part.done" => {
+                        read_part(&event_key(event), part, reply)
+                    }
                     "reasoning_text" => return Kind::Reasoning,
                     _ => {}
                 }

@@ -398,3 +398,22 @@ async fn a_running_copy_of_the_message_cannot_leak() {
     let received = rig.reply(streamed(events)).send(Api::Chat.ask(true)).await;
     assert!(received.text().contains(NOTICE) && !received.text().contains("999"));
 }
+
+#[tokio::test]
+async fn text_in_an_opening_event_is_not_sent_early() {
+    let rig = Rig::new(settings(Mode::Block)).await;
+    let mut events = Api::Responses.events(&wrong());
+    let message = &Api::Responses.body(&wrong())["output"][1];
+    let opening =
+        json!({"type": "response.output_item.added", "item": message, "sequence_number": 4});
+    events[4] = format!("data: {opening}\n\n");
+    let received = rig
+        .reply(streamed(events))
+        .send(Api::Responses.ask(true))
+        .await;
+    assert_clean(
+        Api::Responses,
+        &received,
+        &format!("{LANES} {NOTICE} {OPENED}"),
+    );
+}
