@@ -10,6 +10,7 @@ import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 Row = dict[str, Any]
@@ -18,7 +19,7 @@ Row = dict[str, Any]
 MAX_PASSAGE_WORDS = 110
 MAX_QUESTION_WORDS = 10
 MAX_ANSWER_TOKENS = 32
-CONVERSATIONS_AT_ONCE = 4
+SLOTS = 8
 SYSTEM = "Answer the question in one short sentence, using the context.\n\n<context>\n{}\n</context>"
 
 
@@ -72,7 +73,7 @@ def plan(questions: list[Row], corpus: list[Row], count: int, seed: int) -> list
     sys.exit(f"only {len(cases)} paragraphs are usable, and {count} questions were asked for")
 
 
-def complete(proxy: str, scope: str, messages: list[Row]) -> Row:
+def complete(proxy: str, slot: int, scope: str, messages: list[Row]) -> Row:
     body = {
         "model": "smollm2",
         "messages": messages,
@@ -81,6 +82,8 @@ def complete(proxy: str, scope: str, messages: list[Row]) -> Row:
         "stop": ["\n", ". "],
         "logprobs": True,
         "top_logprobs": 0,
+        # A conversation that keeps its llama.cpp slot keeps its prompt cache.
+        "id_slot": slot,
     }
     headers = {"content-type": "application/json", "x-paidup-scope": scope}
     url = f"{proxy}/v1/chat/completions"
@@ -90,12 +93,12 @@ def complete(proxy: str, scope: str, messages: list[Row]) -> Row:
     return reply
 
 
-def converse(proxy: str, case: Row, turns: int) -> list[Row]:
+def converse(proxy: str, slot: int, case: Row, turns: int) -> list[Row]:
     messages = [{"role": "system", "content": SYSTEM.format(case["context"])}]
     rows = []
     for turn in range(1, turns + 1):
         messages.append({"role": "user", "content": case["question"]})
-        reply = complete(proxy, case["id"], messages)
+        reply = complete(proxy, slot, case["id"], messages)
         choice = reply["choices"][0]
         answer = choice["message"]["content"]
         messages.append({"role": "assistant", "content": answer})
@@ -130,12 +133,22 @@ def main() -> None:
     args = parser.parse_args()
 
     cases = plan(read_rows(args.questions), read_rows(args.corpus), args.count, args.seed)
+    free_slots: SimpleQueue[int] = SimpleQueue()
+    for slot in range(SLOTS):
+        free_slots.put(slot)
+
+    def in_a_slot(case: Row) -> list[Row]:
+        slot = free_slots.get()
+        try:
+            return converse(args.proxy, slot, case, args.turns)
+        finally:
+            free_slots.put(slot)
+
     with (
         args.output.open("w", encoding="utf-8") as output,
-        ThreadPoolExecutor(CONVERSATIONS_AT_ONCE) as pool,
+        ThreadPoolExecutor(SLOTS) as pool,
     ):
-        conversations = pool.map(lambda case: converse(args.proxy, case, args.turns), cases)
-        for done, rows in enumerate(conversations, 1):
+        for done, rows in enumerate(pool.map(in_a_slot, cases), 1):
             output.writelines(json.dumps(row) + "\n" for row in rows)
             output.flush()
             print(f"\r{done} of {len(cases)} questions", end="", file=sys.stderr)

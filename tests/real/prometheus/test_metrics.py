@@ -76,5 +76,5 @@ def test_prometheus_answers_every_panel_and_rule(serve, tmp_path):
         exposition = get(f"{sidecar.url}/metrics")
     promtool("check", "metrics", stdin=exposition)
     assert "zebra" not in exposition.lower()
-    manual = (REPOSITORY / "docs/monitoring.md").read_text()
+    manual = "".join((REPOSITORY / "docs" / page).read_text() for page in ["monitoring.md", "proxy.md"])
     assert [name for name in re.findall(r"# TYPE (\w+)", exposition) if f"`{name}`" not in manual] == []

@@ -31,6 +31,7 @@ paidup_proxy_evidence_total Proxied turns, by where their evidence was found.
 paidup_proxy_actions_total Answers that were blocked or repaired.
 paidup_proxy_failures_total Answers that were not checked, by cause.
 paidup_proxy_logprob_refusals_total Times that the upstream refused to give logprobs.
+paidup_proxy_upstream_errors_total Requests that the upstream did not answer.
 paidup_proxy_queued_turns Observed turns that wait to be checked.";
 
 pub(super) fn start() -> Result<PrometheusHandle> {

@@ -4,6 +4,7 @@ import { h, table } from "./dom.js";
 
 const HEIGHT = 210;
 const TILE = 8;
+const DAY_SECONDS = 86_400;
 /** Strokes over one tile, as x1, y1, x2, y2. */
 const TEXTURES = {
   solid: [],
@@ -75,6 +76,15 @@ function stacked(series) {
   return series.map(({ values }) => (below = values.map((value, i) => value + (below[i] ?? 0))));
 }
 
+/** In the reader's own locale, with the date wherever it changes. */
+function timeLabels(_, ticks, __, ___, stepSeconds) {
+  const dates = ticks.map((at) => new Date(at * 1000));
+  const days = dates.map((date) => date.toLocaleDateString(undefined, { day: "numeric", month: "short" }));
+  if (stepSeconds >= DAY_SECONDS) return days;
+  const timeStyle = stepSeconds < 60 ? "medium" : "short";
+  return dates.map((date, i) => `${date.toLocaleTimeString(undefined, { timeStyle })}\n${days[i] === days[i - 1] ? "" : days[i]}`);
+}
+
 function options({ x, series, format, top, showAt, width }) {
   const axis = { stroke: colour("muted"), font: `12px ${colour("font")}`, ticks: { show: false } };
   const wholeSteps = [0, 1, 2, 3, 4, 5, 6, 7].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
@@ -87,6 +97,7 @@ function options({ x, series, format, top, showAt, width }) {
   return {
     width,
     height: HEIGHT,
+    padding: [8, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false } },
     hooks: { setCursor: [({ cursor }) => showAt(cursor.idx)] },
@@ -95,7 +106,7 @@ function options({ x, series, format, top, showAt, width }) {
       y: { range: (_, __, most) => [0, top ?? Math.max(1, most) * 1.05] },
     },
     axes: [
-      { ...axis, grid: { show: false }, ...(x.isTime ? { size: 44, space: 80 } : { size: 28, incrs: wholeSteps }) },
+      { ...axis, grid: { show: false }, ...(x.isTime ? { size: 44, space: 80, values: timeLabels } : { size: 28, incrs: wholeSteps }) },
       {
         ...axis,
         size: 54,

@@ -69,7 +69,7 @@ export function audit({ trigger, outcome, reused }) {
 }
 
 export function receipt({ stance, quote, source, passage, strength }) {
-  const place = source && source !== passage ? `${source} · ${passage}` : passage;
+  const place = source && !passage.startsWith(source) ? `${source} · ${passage}` : passage;
   const caption = [h("b", null, stance), ` at ${percent(strength)} · `, h("bdi", null, place)];
   return h(
     `figure.receipt.${stance === "supports" ? "paid" : "refuted"}`,

@@ -84,13 +84,21 @@ function timelines({ timeline, step_seconds: step }) {
   return [chart("Claims by status", "statuses", statuses), chart("Audits by trigger", "audits", Object.entries(TRIGGERS))];
 }
 
-function headline({ gates: { threshold } }) {
+function headline({ gates, audits }) {
+  const { threshold } = gates;
   if (!threshold) return "No turn had a confidence, so the confidence gates are unavailable. Send logprobs or a confidence to compare them.";
   const missed = threshold.refutations_missed.observed;
   const found = missed + threshold.refutations_caught.observed;
+  if (found === 0 && audits.gate.requested > 0) {
+    return "Audits are requested but not answered. Give the server --corpus or --retriever to see what each gate would catch.";
+  }
   if (found === 0) return "No audit has found a contradiction yet, on a claim that had a confidence.";
   const verb = threshold.live ? "missed" : "would have missed";
-  return h("strong", null, `A confidence threshold ${verb} ${count(missed)} of the ${plural(found, "contradiction")} that audits found.`);
+  const slipped = Object.values(gates).find((gate) => gate?.live && gate !== threshold)?.refutations_missed.observed;
+  return [
+    h("strong", null, `A confidence threshold ${verb} ${count(missed)} of the ${plural(found, "contradiction")} that audits found.`),
+    slipped > 0 && ` The live gate missed ${count(slipped)}, which other audits found.`,
+  ];
 }
 
 function gateTable({ gates }) {
@@ -127,7 +135,7 @@ function gateNotes() {
   return h(
     "p.note",
     null,
-    "Caught and missed count contradictions that an audit found. Below each is what the unaudited claims may add, with a 95% interval where spot checks allow one. ",
+    "Caught and missed count contradictions that an audit found. Below each is the likely total with the unaudited claims, with a 95% interval where spot checks allow one. ",
     "A starved belief is unpaid and restated, and the gate has never fired on it. ",
     "Shadows see a history that the live gate shaped, and its verifier defines a catch: only labelled data can say which gate is better.",
   );
