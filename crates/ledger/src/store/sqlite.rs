@@ -42,6 +42,8 @@ impl SqliteStore {
     /// user. One process at a time may hold it.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let lock = lock_folder(folder)?;
+        // SQLite gives its log the same permissions as this file.
+        create_private(&folder.join(DATABASE_FILE))?;
         let mut connection = connect(folder, OpenFlags::default())?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;",
@@ -123,12 +125,23 @@ fn lock_folder(folder: &Path) -> Result<File, StoreError> {
         .create(folder)
         .map_err(unavailable)?;
 
-    let lock = File::create(folder.join(LOCK_FILE)).map_err(unavailable)?;
+    let lock = create_private(&folder.join(LOCK_FILE))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(unavailable("another process is using it")),
         Err(TryLockError::Error(error)) => Err(unavailable(error)),
     }
+}
+
+fn create_private(path: &Path) -> Result<File, StoreError> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+        .create(true)
+        .append(true)
+        .open(path)
+        .map_err(unavailable)
 }
 
 fn connect(folder: &Path, flags: OpenFlags) -> Result<Connection, StoreError> {

@@ -1,0 +1,8 @@
+//! The built `paidup` command, as its users call it.
+
+mod api;
+mod check;
+mod demo;
+mod report;
+mod simulate;
+mod support;
