@@ -61,7 +61,7 @@ impl LedgerFlags {
         let folder = data_dir(self.data_dir.or(config.data_dir.clone()))?;
         let store = SqliteStore::open_read_only(&folder).with_context(|| {
             let folder = folder.display();
-            format!("cannot read a ledger in {folder}; is that the server's --data-dir?")
+            format!("cannot read a ledger in {folder} (give the server's --data-dir)")
         })?;
         let ledger = Ledger::open(Arc::new(store), config.settings().rules(), REPEATABLE_SEED);
         Ok((ledger.await?, Tenant::new(&self.tenant)?))
