@@ -52,7 +52,7 @@ def skew(scores: Tensor) -> Tensor:
 
 
 class Model:
-    def __init__(self, adapter: Path | None = None, dtype: torch.dtype = torch.bfloat16) -> None:
+    def __init__(self, adapter: Path | None = None, dtype: torch.dtype = torch.float32) -> None:
         base = load_file(hf_hub_download(BASE, "model.safetensors", revision=REVISION))
         self.fingerprint = base["classifier.weight"]
         self.base = {name: tensor.to(dtype) for name, tensor in base.items()}

@@ -13,18 +13,18 @@ from turns import SUPPORTED, Row, read
 
 # How many times a run sees each pair of a set: the supported ones, and the others.
 PASSES = {
-    "ragtruth": (1.6, 4.0),
-    "wice": (3.0, 2.0),
-    "fm2": (3.0, 3.0),
-    "fever_symmetric": (2.0, 2.0),
-    "paws": (1.3, 1.1),
-    "traps": (0.9, 0.9),
-    "corrupted": (0.0, 0.8),
+    "ragtruth": (0.7, 3.0),
+    "wice": (2.0, 1.5),
+    "fm2": (2.0, 2.0),
+    "fever_symmetric": (1.5, 1.5),
+    "paws": (0.5, 0.4),
+    "traps": (0.3, 0.3),
+    "corrupted": (0.0, 0.3),
     "squad": (0.9, 0.9),
     "lookalikes": (0.0, 0.6),
 }
 # Only a tenth of real claims are unsupported, and paying one is the mistake that matters.
-UNSUPPORTED_WEIGHT = {"ragtruth": 2.2}
+UNSUPPORTED_WEIGHT = {"ragtruth": 1.5}
 BATCH, BATCHES_A_STEP, LONGEST = 8, 3, 288
 
 
@@ -60,10 +60,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--length", type=float, default=1.0, help="scales every set's passes")
-    parser.add_argument("--rate", type=float, default=1e-3)
+    parser.add_argument("--rate", type=float, default=6e-4)
     parser.add_argument("--resume", type=Path, help="an adapter to go on from")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--bfloat16", action="store_true", help="faster, on a processor with AMX")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.manual_seed(args.seed)
@@ -71,13 +72,13 @@ def main() -> None:
 
     pairs = read(args.work / "train-pairs.jsonl")
     tuning = [p for p in read(args.work / "tuning-pairs.jsonl") if PASSES[p["set"]][0]]
-    tuning = random.sample(tuning, 1500)
+    tuning = random.sample(tuning, 1000)
     tokenise(pairs + tuning)
     batches = schedule(random, [p for p in pairs if len(p["ids"]) <= LONGEST], args.length)
     steps = len(batches) // BATCHES_A_STEP
     print(steps, "steps,", sum(padded(batch).numel() for batch in batches), "tokens", flush=True)
 
-    model = Model(args.resume)
+    model = Model(args.resume, torch.bfloat16 if args.bfloat16 else torch.float32)
     tensors = list(model.trained.values())
     optimiser = torch.optim.AdamW(tensors, args.rate, (0.9, 0.98), weight_decay=0.05, fused=True)
     recent = []
@@ -97,7 +98,7 @@ def main() -> None:
             recent.clear()
         if step % 100 == 0 or step == steps:
             model.save(args.work / f"step-{step}.safetensors")
-        if step in (steps // 4, steps // 2):
+        if step == steps:
             print("area under the curve:", report(model, tuning), flush=True)
     model.save(args.work / "trained.safetensors")
 

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
@@ -20,6 +21,7 @@ use crate::{Policy, Status};
     EnumString,
     IntoStaticStr,
     VariantArray,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -46,7 +48,7 @@ pub enum Gate {
 }
 
 /// All that a blind gate may read. Nothing here tells whether evidence landed on the belief.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Signals {
     /// The model's confidence in the claim.
     pub confidence: Option<f64>,
@@ -59,7 +61,7 @@ pub struct Signals {
 }
 
 /// What evidence has done for the belief.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Provenance {
     /// The belief's status.
     pub status: Status,

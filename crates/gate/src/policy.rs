@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Draw, Gate, Provenance, Signals};
 
 /// Which gate is live, and the parameters of them all.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// The gate that triggers audits. All the others are shadows.
@@ -39,7 +40,7 @@ impl Default for Policy {
 }
 
 /// What a shadow would have done.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reading {
     /// Its audit probability.
     pub probability: f64,
@@ -48,7 +49,7 @@ pub struct Reading {
 }
 
 /// What the live gate did.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LiveReading {
     /// The gate.
     pub name: Gate,

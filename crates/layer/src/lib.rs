@@ -18,7 +18,8 @@ pub use paidup_ledger::{
 };
 
 pub use engine::{
-    AuditSettings, BuildError, CheckError, Engine, EngineBuilder, OpenTurn, Settings,
+    AuditSettings, BuildError, CheckError, Engine, EngineBuilder, OpenTurn, RetentionSettings,
+    Settings,
 };
 pub use middleware::{Mode, ResponseFuture, Verify, VerifyLayer, VerifySettings};
 pub use retriever::{Query, RetrieveError, Retriever};

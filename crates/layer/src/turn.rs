@@ -1,10 +1,11 @@
 use paidup_ledger::{Origin, Timestamp};
+use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 /// One answer from the model, with its question and evidence.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Turn {
     /// Unique in the tenant, so that a retry counts once. Made up when absent.
     pub id: Option<String>,
@@ -32,7 +33,7 @@ pub struct Turn {
 }
 
 /// One token of an answer, as model APIs report it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TokenLogprob {
     /// The token's text.
     pub token: String,
@@ -43,8 +44,9 @@ pub struct TokenLogprob {
 }
 
 /// One piece of evidence. In JSON it may be a bare string.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self")]
+#[schemars(rename = "Passage", transform = or_bare_string)]
 pub struct Passage {
     /// Prose, Markdown, HTML or JSON.
     pub text: String,
@@ -58,6 +60,7 @@ pub struct Passage {
     #[serde(default, deserialize_with = "null_as_empty")]
     pub origin: Origin,
     /// When it was written. A passage older than a claim is no echo of that claim.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub created_at: Option<Timestamp>,
     /// The tool that returned it, with its arguments. A later result of the same supersedes it.
     pub tool: Option<String>,
@@ -73,6 +76,10 @@ pub struct Passage {
 /// A fresh, unguessable turn id.
 pub fn new_turn_id() -> String {
     format!("t_{}", uuid::Uuid::now_v7().simple())
+}
+
+fn or_bare_string(schema: &mut schemars::Schema) {
+    schema.insert("type".to_owned(), serde_json::json!(["object", "string"]));
 }
 
 fn null_as_empty<'de, D, T>(deserializer: D) -> Result<T, D::Error>

@@ -2,24 +2,27 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::account::{Backing, Part};
 use crate::book::{Book, Shelf};
-use crate::echo::{Fingerprint, Likeness, Mark, likeness};
+use crate::echo::{Fingerprint, Likeness, Mark, SCOPE_FINGERPRINTS, likeness};
 use crate::error::Result;
 use crate::ledger::has_passed;
 use crate::names::Digester;
 use crate::store::Table;
 use crate::{Arrival, AuditOrder, Digest, Exhibit, Ledger, Origin, Reason, Stance, Ticket, Word};
 
-const SIGHTINGS: Shelf<Sighting> = Shelf::new(Table::Sightings);
+pub(crate) const SIGHTINGS: Shelf<Sighting> = Shelf::new(Table::Sightings);
 pub(crate) const RETRIEVALS: Shelf<Timestamp> = Shelf::new(Table::Retrievals);
 pub(crate) const VERSIONS: Shelf<Version> = Shelf::new(Table::Versions);
 
 const RESEMBLANCES_KEPT: usize = 4;
+/// How many sentences' rows a remote store is asked for at once.
+const SENTENCES_AT_ONCE: usize = 256;
 
 /// Tells whether the turn with this [`Ticket::turn_digest`] still has audits under way.
 pub type Unsettled = Arc<dyn Fn(Digest) -> bool + Send + Sync>;
@@ -27,9 +30,10 @@ pub type Unsettled = Arc<dyn Fn(Digest) -> bool + Send + Sync>;
 /// The tenant's first sight of a sentence. Only earlier claims can make it an echo,
 /// so what it resembles is worked out once.
 #[derive(Serialize, Deserialize)]
-struct Sighting {
+pub(crate) struct Sighting {
     sequence: u64,
-    at: Timestamp,
+    /// Roughly when it was last seen.
+    pub(crate) seen_at: Timestamp,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     resembles: Vec<Resemblance>,
 }
@@ -45,7 +49,7 @@ struct Resemblance {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Version {
     pub(crate) sentences: BTreeSet<Digest>,
-    at: Timestamp,
+    pub(crate) at: Timestamp,
 }
 
 /// A turn's or an audit's evidence, with the ledger's word on each sentence.
@@ -216,14 +220,20 @@ impl Book<'_> {
         sequence: u64,
         unsettled: &dyn Fn(Digest) -> bool,
     ) -> Result<()> {
+        self.expect_passages(admission, scope);
         let versions = self.advance_versions(admission)?;
+        let slack = self.sighting_slack()?;
         let scope_claims = self.scope_fingerprints(scope)?;
         let pending = scope_claims.iter().filter(|claim| unsettled(claim.turn));
         let sequence = pending.map(|claim| claim.sequence).fold(sequence, u64::min);
 
         for passage in &mut admission.passages {
             let bar = self.bar_on_passage(passage)?;
-            for sentence in &mut admission.sentences[passage.sentences.clone()] {
+            for index in passage.sentences.clone() {
+                if index % SENTENCES_AT_ONCE == 0 {
+                    self.expect_sentences(&admission.sentences[index..])?;
+                }
+                let sentence = &mut admission.sentences[index];
                 let current = |slot| versions[&slot].sentences.contains(&sentence.digest);
                 let superseded = !passage.slots().all(current);
                 sentence.bar = bar.or(superseded.then_some(Reason::Superseded));
@@ -231,7 +241,7 @@ impl Book<'_> {
                 if matches!(bar, Some(Reason::Echo | Reason::UserSaid)) {
                     continue;
                 }
-                let sighting = self.sight(sentence, sequence, unsettled)?;
+                let sighting = self.sight(sentence, sequence, slack, unsettled)?;
                 if passage.exhibit.origin == Origin::Unknown && sentence.bar.is_none() {
                     self.screen(sentence, passage, sighting, &scope_claims)?;
                 }
@@ -252,7 +262,7 @@ impl Book<'_> {
                 Arrival::Fresh | Arrival::Reused(_) => None,
             };
             let Some(retrieved_at) = retrieved_at else {
-                self.put(RETRIEVALS, &[&scope, &digest], &passage.retrieved_at)?;
+                self.put(RETRIEVALS, &[&scope, &digest], &passage.retrieved_at);
                 continue;
             };
             passage.retrieved_at = retrieved_at;
@@ -260,6 +270,30 @@ impl Book<'_> {
                 for sentence in &mut admission.sentences[passage.sentences.clone()] {
                     sentence.bar.get_or_insert(Reason::Expired);
                 }
+            }
+        }
+        Ok(())
+    }
+
+    fn expect_passages(&mut self, admission: &Admission, scope: &str) {
+        self.expect(SCOPE_FINGERPRINTS, &[&scope]);
+        for passage in &admission.passages {
+            passage
+                .slots()
+                .for_each(|slot| self.expect(VERSIONS, &[&slot]));
+            self.expect_revocation(passage.revocable_as());
+        }
+    }
+
+    fn expect_sentences(&mut self, sentences: &[Sentence]) -> Result<()> {
+        if !self.tables.is_remote() {
+            return Ok(());
+        }
+        let sentences = || sentences.iter().take(SENTENCES_AT_ONCE);
+        sentences().for_each(|sentence| self.expect(SIGHTINGS, &[&sentence.digest]));
+        for sentence in sentences() {
+            if self.get(SIGHTINGS, &[&sentence.digest])?.is_none() {
+                self.expect_anchors(&sentence.marks);
             }
         }
         Ok(())
@@ -313,7 +347,7 @@ impl Book<'_> {
                     stored
                 }
                 _ => {
-                    self.put(VERSIONS, &[&slot], &offered)?;
+                    self.put(VERSIONS, &[&slot], &offered);
                     offered
                 }
             };
@@ -326,9 +360,14 @@ impl Book<'_> {
         &mut self,
         sentence: &Sentence,
         sequence: u64,
+        slack: Duration,
         unsettled: &dyn Fn(Digest) -> bool,
     ) -> Result<Sighting> {
-        if let Some(sighting) = self.get(SIGHTINGS, &[&sentence.digest])? {
+        if let Some(mut sighting) = self.get(SIGHTINGS, &[&sentence.digest])? {
+            if has_passed(slack, sighting.seen_at, self.now) {
+                sighting.seen_at = self.now;
+                self.put(SIGHTINGS, &[&sentence.digest], &sighting);
+            }
             return Ok(sighting);
         }
         let claims = self.fingerprints_near(&sentence.marks)?;
@@ -338,10 +377,10 @@ impl Book<'_> {
         resembles.truncate(RESEMBLANCES_KEPT);
         let sighting = Sighting {
             sequence,
-            at: self.now,
+            seen_at: self.now,
             resembles,
         };
-        self.put(SIGHTINGS, &[&sentence.digest], &sighting)?;
+        self.put(SIGHTINGS, &[&sentence.digest], &sighting);
         Ok(sighting)
     }
 

@@ -4,11 +4,14 @@ use jiff::Timestamp;
 use paidup_gate::Status;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::account::ACCOUNTS;
 use crate::book::{Book, Key, Shelf, Sortable};
 use crate::error::Result;
+use crate::oversight::RULINGS;
+use crate::rollup::NEGLECT;
 use crate::schedule::{Search, TALLIES};
 use crate::store::Table;
+use crate::{Digest, Wording};
 
 pub(crate) const BELIEFS: Shelf<Belief> = Shelf::new(Table::Beliefs);
 pub(crate) const URGENCY: Shelf<String> = Shelf::new(Table::Urgency);
@@ -17,6 +20,8 @@ const NEIGHBOURS: Shelf<Vec<String>> = Shelf::new(Table::Neighbours);
 
 /// Keeps the cost of matching a paraphrase constant, however many beliefs there are.
 const BELIEFS_PER_NEIGHBOURHOOD: usize = 4;
+/// An older wording is matched afresh if it returns.
+const ALIASES_PER_BELIEF: usize = 32;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Belief {
@@ -32,6 +37,9 @@ pub(crate) struct Belief {
     /// Since when an audit of it has been waiting.
     pub(crate) due_since: Option<Timestamp>,
     pub(crate) search: Option<Search>,
+    /// The neighbourhoods that it joined, and the other wordings that lead to it, newest first.
+    pub(crate) neighbourhoods: Vec<Digest>,
+    pub(crate) aliases: Vec<Digest>,
 }
 
 /// The id that a wording has unless it was matched to an earlier belief.
@@ -62,8 +70,30 @@ impl Book<'_> {
         }
     }
 
-    pub(crate) fn alias(&mut self, wording: Digest, belief: &Belief) -> Result<()> {
-        self.put(ALIASES, &[&wording], &belief.id)
+    pub(crate) fn alias(&mut self, wording: Digest, belief: &mut Belief) {
+        self.put(ALIASES, &[&wording], &belief.id);
+        belief.aliases.insert(0, wording);
+        for oldest in belief
+            .aliases
+            .drain(belief.aliases.len().min(ALIASES_PER_BELIEF)..)
+        {
+            self.delete(ALIASES, &[&oldest]);
+        }
+    }
+
+    /// Saves round trips for the rows that a claim in this wording is likely to need.
+    pub(crate) fn expect_belief(&mut self, scope: &str, wording: &Wording) {
+        if self.tables.is_remote() {
+            let id = own_id(wording.digest);
+            self.expect(BELIEFS, &[&id]);
+            self.expect(ALIASES, &[&wording.digest]);
+            self.expect(ACCOUNTS, &[&scope, &id]);
+            self.expect(RULINGS, &[&id]);
+            self.expect(NEGLECT, &[&id]);
+            for neighbourhood in &wording.neighbourhoods {
+                self.expect(NEIGHBOURS, &[neighbourhood]);
+            }
+        }
     }
 
     pub(crate) fn neighbours(&mut self, neighbourhoods: &[Digest]) -> Result<Vec<Belief>> {
@@ -87,17 +117,18 @@ impl Book<'_> {
             let mut ids = self.get_or_default(NEIGHBOURS, &[neighbourhood])?;
             ids.insert(0, id.to_owned());
             ids.truncate(BELIEFS_PER_NEIGHBOURHOOD);
-            self.put(NEIGHBOURS, &[neighbourhood], &ids)?;
+            self.put(NEIGHBOURS, &[neighbourhood], &ids);
         }
         Ok(())
     }
 
     pub(crate) fn save_belief(&mut self, belief: &Belief) -> Result<()> {
         if let Some(before) = self.get(BELIEFS, &[&belief.id])? {
-            self.rank(&before, false)?;
+            self.rank(&before, false);
         }
-        self.rank(belief, true)?;
-        self.put(BELIEFS, &[&belief.id], belief)
+        self.rank(belief, true);
+        self.put(BELIEFS, &[&belief.id], belief);
+        Ok(())
     }
 
     /// Changes a belief that is known to exist.
@@ -113,20 +144,29 @@ impl Book<'_> {
 
     pub(crate) fn delete_belief(&mut self, id: &str) -> Result<()> {
         let belief = self.follow(BELIEFS, &[&id])?;
-        self.rank(&belief, false)?;
+        self.rank(&belief, false);
+        for wording in &belief.aliases {
+            self.delete(ALIASES, &[wording]);
+        }
+        for neighbourhood in &belief.neighbourhoods {
+            let mut ids = self.get_or_default(NEIGHBOURS, &[neighbourhood])?;
+            ids.retain(|other| other != id);
+            self.put_list(NEIGHBOURS, &[neighbourhood], &ids);
+        }
         self.drain(TALLIES, &[&id])?;
-        self.delete(BELIEFS, &[&id])
+        self.delete(BELIEFS, &[&id]);
+        Ok(())
     }
 
-    fn rank(&mut self, belief: &Belief, listed: bool) -> Result<()> {
+    fn rank(&mut self, belief: &Belief, listed: bool) {
         // One part, so that a page's cursor holds no separator.
         let most_stated_first = Sortable(!belief.statements);
         let rank = format!("{}{most_stated_first}{}", urgency(belief.last.1), belief.id);
         let key: Key = &[&rank];
         if listed {
-            self.put(URGENCY, key, &belief.id)
+            self.put(URGENCY, key, &belief.id);
         } else {
-            self.delete(URGENCY, key)
+            self.delete(URGENCY, key);
         }
     }
 }

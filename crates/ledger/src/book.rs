@@ -13,7 +13,7 @@ use crate::store::{Order, StoreError, Table, Tables};
 use crate::{Rules, Tenant};
 
 /// Ends each part of a key. Names hold no control characters, so none can imitate it.
-const SEPARATOR: char = '\u{1f}';
+pub(crate) const SEPARATOR: char = '\u{1f}';
 /// The character after [`SEPARATOR`], which bounds a scan of a prefix.
 const PAST_SEPARATOR: char = ' ';
 
@@ -21,7 +21,15 @@ const PAST_SEPARATOR: char = ' ';
 pub(crate) type Key<'a> = &'a [&'a dyn Display];
 
 /// A table, with the type of its values.
-pub(crate) struct Shelf<T>(Table, PhantomData<T>);
+pub(crate) struct Shelf<T>(Table, PhantomData<fn() -> T>);
+
+impl<T> Clone for Shelf<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Shelf<T> {}
 
 impl<T> Shelf<T> {
     pub(crate) const fn new(table: Table) -> Self {
@@ -45,7 +53,7 @@ pub(crate) struct Row<T> {
     pub(crate) value: T,
 }
 
-const COUNTERS: Shelf<Counters> = Shelf::new(Table::Counters);
+pub(crate) const COUNTERS: Shelf<Counters> = Shelf::new(Table::Counters);
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Counters {
@@ -55,6 +63,10 @@ pub(crate) struct Counters {
     pub(crate) position: u64,
     /// How many sources were reinstated. Each makes old searches worth repeating.
     pub(crate) reinstatements: u64,
+    /// How far back claims are remembered.
+    pub(crate) horizon: Option<Timestamp>,
+    /// When old traces were last removed.
+    pub(crate) swept_at: Option<Timestamp>,
 }
 
 pub(crate) struct Book<'a> {
@@ -73,7 +85,7 @@ impl Book<'_> {
         key: Key,
     ) -> Result<Option<T>> {
         let value = self.tables.get(shelf.0, &self.encode(key))?;
-        value.map(|json| decode(shelf.0, &json)).transpose()
+        Ok(value.map(|json| decode(shelf.0, &json)).transpose()?)
     }
 
     pub(crate) fn get_or_default<T>(&mut self, shelf: Shelf<T>, key: Key) -> Result<T>
@@ -89,13 +101,28 @@ impl Book<'_> {
         Ok(self.get(shelf, key)?.ok_or(missing)?)
     }
 
-    pub(crate) fn put<T: Serialize>(&mut self, shelf: Shelf<T>, key: Key, value: &T) -> Result<()> {
+    pub(crate) fn put<T: Serialize>(&mut self, shelf: Shelf<T>, key: Key, value: &T) {
         let json = serde_json::to_string(value).expect("rows are plain data");
-        Ok(self.tables.set(shelf.0, &self.encode(key), Some(&json))?)
+        self.tables.set(shelf.0, &self.encode(key), Some(json));
     }
 
-    pub(crate) fn delete<T>(&mut self, shelf: Shelf<T>, key: Key) -> Result<()> {
-        Ok(self.tables.set(shelf.0, &self.encode(key), None)?)
+    /// An empty list needs no row.
+    pub(crate) fn put_list<T: Serialize>(&mut self, shelf: Shelf<Vec<T>>, key: Key, list: &Vec<T>) {
+        match list.is_empty() {
+            true => self.delete(shelf, key),
+            false => self.put(shelf, key, list),
+        }
+    }
+
+    pub(crate) fn delete<T>(&mut self, shelf: Shelf<T>, key: Key) {
+        self.tables.set(shelf.0, &self.encode(key), None);
+    }
+
+    /// Saves a round trip for a row that is about to be read.
+    pub(crate) fn expect<T>(&mut self, shelf: Shelf<T>, key: Key) {
+        if self.tables.is_remote() {
+            self.tables.expect(shelf.0, &self.encode(key));
+        }
     }
 
     /// Up to `limit` rows under `prefix`, in `order`, from past the row with suffix `after`.
@@ -146,12 +173,9 @@ impl Book<'_> {
         shelf: Shelf<T>,
         prefix: Key,
     ) -> Result<Vec<T>> {
-        let table = shelf.0;
         let rows = self.scan(shelf, prefix, None, Order::Ascending, usize::MAX)?;
-        let prefix = self.encode(prefix);
         for Row { suffix, .. } in &rows {
-            self.tables
-                .set(table, &format!("{prefix}{SEPARATOR}{suffix}"), None)?;
+            self.delete(shelf, &[prefix, &[suffix]].concat());
         }
         Ok(rows.into_iter().map(|row| row.value).collect())
     }
@@ -162,14 +186,27 @@ impl Book<'_> {
 
     /// Adds one to a counter, and returns it.
     pub(crate) fn count(&mut self, counter: fn(&mut Counters) -> &mut u64) -> Result<u64> {
+        let now = self.now;
+        self.amend_counters(|counters| {
+            counters.horizon.get_or_insert(now);
+            *counter(counters) += 1;
+            *counter(counters)
+        })
+    }
+
+    pub(crate) fn amend_counters<T>(
+        &mut self,
+        change: impl FnOnce(&mut Counters) -> T,
+    ) -> Result<T> {
         let mut counters = self.counters()?;
-        *counter(&mut counters) += 1;
-        self.put(COUNTERS, &[], &counters)?;
-        Ok(*counter(&mut counters))
+        let value = change(&mut counters);
+        self.put(COUNTERS, &[], &counters);
+        Ok(value)
     }
 
     fn encode(&self, key: Key) -> String {
-        let mut encoded = self.tenant.as_str().to_owned();
+        let mut encoded = String::with_capacity(128);
+        encoded.push_str(self.tenant.as_str());
         for part in key {
             write!(encoded, "{SEPARATOR}{part}").expect("writing to a string cannot fail");
         }
@@ -177,10 +214,13 @@ impl Book<'_> {
     }
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(table: Table, json: &str) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(
+    table: Table,
+    json: &str,
+) -> std::result::Result<T, StoreError> {
     // The parser's message could quote a user's text, so only its place is reported.
     serde_json::from_str(json).map_err(|error| {
         let (table, column) = (<&str>::from(table), error.column());
-        StoreError::Damaged(format!("a row of {table} is unreadable at column {column}")).into()
+        StoreError::Damaged(format!("a row of {table} is unreadable at column {column}"))
     })
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use paidup_gate::comparison::{Comparison, Tally};
 use paidup_gate::{Status, Trigger};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::book::Book;
@@ -67,7 +68,7 @@ impl Selection {
 }
 
 /// A comparison, with its course over time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// The totals and the gates.
     #[serde(flatten)]
@@ -81,9 +82,10 @@ pub struct Report {
 }
 
 /// One period of a timeline.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Period {
     /// When it starts.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
     /// Its decisions, by status after any audit.
     pub statuses: BTreeMap<Status, u64>,

@@ -10,10 +10,10 @@ use crate::belief::{BELIEFS, Belief, own_id};
 use crate::book::{Book, Sortable};
 use crate::error::Result;
 use crate::schedule::Due;
-use crate::turn::{Line, SCOPE_TURNS, Stated, TURNS, TurnRecord};
+use crate::turn::{Line, SCOPE_TURNS, Stated, TURN_ORDER, TURNS, TurnRecord};
 use crate::{
     Allowance, Arrived, Audit, AuditOrder, Backing, ClaimResult, Decision, Digest, EvidenceNote,
-    GateInputs, Ledger, Reason, Ticket, Wording,
+    GateInputs, Ledger, LedgerError, Reason, Ticket, Wording,
 };
 
 /// A verified turn, or the next piece of a streamed one.
@@ -30,6 +30,8 @@ pub struct TurnDraft {
     pub evidence: Vec<EvidenceNote>,
     /// The turn that this one tries again.
     pub retry_of: Option<String>,
+    /// Whether earlier pieces of it are decided.
+    pub continues: bool,
     /// The stretches of the answer that are not yet decided. Those that are claims have a draft.
     pub claims: Vec<(ClaimResult, Option<ClaimDraft>)>,
     /// The retriever's revision and budget. Without them, audits are requested of the application.
@@ -109,10 +111,14 @@ impl Ledger {
 
 impl Book<'_> {
     fn decide(&mut self, ticket: &Ticket, draft: TurnDraft) -> Result<Arrived<Decided>> {
+        let drafts = draft.claims.iter().filter_map(|(_, draft)| draft.as_ref());
+        self.expect_turn(ticket, drafts.map(|draft| &draft.wording));
         self.honour_erasures(ticket)?;
         let (at, lines) = match self.get(TURNS, &[&ticket.turn])? {
             Some(turn) if turn.sequence == ticket.sequence => (turn.at, turn.lines),
             Some(turn) => return self.result_for_retry(&turn, draft.body).map(Arrived::Again),
+            // Retention has taken the earlier pieces.
+            None if draft.continues => return Err(LedgerError::Erased(ticket.turn.clone())),
             None => (self.now, Vec::new()),
         };
         let mut turn = TurnRecord {
@@ -160,12 +166,17 @@ impl Book<'_> {
             claims.push(decision.claim);
             orders.extend(order);
         }
-        self.put(TURNS, &[&turn.id], &turn)?;
+        self.put(TURNS, &[&turn.id], &turn);
+        self.put(
+            TURN_ORDER,
+            &[&Sortable(turn.sequence)],
+            &(turn.id.clone(), turn.at),
+        );
         self.put(
             SCOPE_TURNS,
             &[&turn.scope, &Sortable(turn.sequence)],
             &turn.id,
-        )?;
+        );
 
         if let Some((_, allowance)) = draft.retrieval {
             orders = self.reserve(orders, allowance)?;
@@ -194,7 +205,7 @@ impl Book<'_> {
         for backing in draft.found {
             account.file(backing, wording, turn.sequence);
         }
-        self.put(ACCOUNTS, &[&turn.scope, &belief.id], &account)?;
+        self.put(ACCOUNTS, &[&turn.scope, &belief.id], &account);
         let standing = self.standing(&belief.id, &account, wording, Some(turn.sequence))?;
         let standing = standing.or_because(draft.doubt);
         standing.apply_to(&mut claim);
@@ -274,9 +285,9 @@ impl Book<'_> {
             return Ok(belief);
         }
         if let Some(id) = &draft.matched
-            && let Some(belief) = self.get(BELIEFS, &[id])?
+            && let Some(mut belief) = self.get(BELIEFS, &[id])?
         {
-            self.alias(wording.digest, &belief)?;
+            self.alias(wording.digest, &mut belief);
             return Ok(belief);
         }
         let id = own_id(wording.digest);
@@ -290,6 +301,8 @@ impl Book<'_> {
             last: (0, Status::Unpaid),
             due_since: None,
             search: None,
+            neighbourhoods: wording.neighbourhoods.clone(),
+            aliases: Vec::new(),
         })
     }
 

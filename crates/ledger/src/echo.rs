@@ -11,9 +11,9 @@ use crate::error::Result;
 use crate::names::Digester;
 use crate::store::Table;
 
-const FINGERPRINTS: Shelf<Fingerprint> = Shelf::new(Table::Fingerprints);
+pub(crate) const FINGERPRINTS: Shelf<Fingerprint> = Shelf::new(Table::Fingerprints);
 const ANCHORS: Shelf<Vec<Digest>> = Shelf::new(Table::Anchors);
-const SCOPE_FINGERPRINTS: Shelf<Vec<Fingerprint>> = Shelf::new(Table::ScopeFingerprints);
+pub(crate) const SCOPE_FINGERPRINTS: Shelf<Vec<Fingerprint>> = Shelf::new(Table::ScopeFingerprints);
 
 /// A fingerprint is filed under this many word pairs, so that a rewording keeps at least one.
 const ANCHORS_PER_FINGERPRINT: usize = 6;
@@ -127,7 +127,7 @@ impl Fingerprint {
         (is_little_else && has_all).then_some(Likeness::Near)
     }
 
-    fn id(&self, digester: &Digester) -> Digest {
+    pub(crate) fn id(&self, digester: &Digester) -> Digest {
         let marks = self.marks.iter().map(|mark| Digest(mark.0.into()));
         digester.combine(marks.chain([self.wording]))
     }
@@ -147,9 +147,10 @@ impl Book<'_> {
         if self.get(FINGERPRINTS, &[&id])?.is_some() {
             return Ok(());
         }
-        self.put(FINGERPRINTS, &[&id], fingerprint)?;
+        self.put(FINGERPRINTS, &[&id], fingerprint);
 
         let mut filed = Vec::new();
+        self.expect_anchors(&fingerprint.marks);
         for (a, b) in anchors(&fingerprint.marks) {
             if a != b || fingerprint.marks.len() == 1 {
                 filed.push((a, b, self.get_or_default(ANCHORS, &[&a, &b])?));
@@ -161,7 +162,7 @@ impl Book<'_> {
         for (a, b, mut ids) in filed.into_iter().take(ANCHORS_PER_FINGERPRINT) {
             ids.insert(0, id);
             ids.truncate(FINGERPRINTS_PER_ANCHOR);
-            self.put(ANCHORS, &[&a, &b], &ids)?;
+            self.put(ANCHORS, &[&a, &b], &ids);
         }
         Ok(())
     }
@@ -172,6 +173,7 @@ impl Book<'_> {
         for (a, b) in anchors(sentence) {
             ids.extend(self.get_or_default(ANCHORS, &[&a, &b])?);
         }
+        ids.iter().for_each(|id| self.expect(FINGERPRINTS, &[id]));
         ids.iter()
             .map(|id| self.follow(FINGERPRINTS, &[id]))
             .collect()
@@ -197,11 +199,28 @@ impl Book<'_> {
                 .filter(|new| known.insert(new.id(&self.digester))),
         );
         all.drain(..all.len().saturating_sub(FINGERPRINTS_PER_SCOPE));
-        self.put(SCOPE_FINGERPRINTS, &[&scope], &all)
+        self.put(SCOPE_FINGERPRINTS, &[&scope], &all);
+        Ok(())
     }
 
-    pub(crate) fn erase_scope_fingerprints(&mut self, scope: &str) -> Result<()> {
-        self.delete(SCOPE_FINGERPRINTS, &[&scope])
+    pub(crate) fn forget_fingerprint(&mut self, fingerprint: &Fingerprint) -> Result<()> {
+        let id = fingerprint.id(&self.digester);
+        self.expect_anchors(&fingerprint.marks);
+        for (a, b) in anchors(&fingerprint.marks) {
+            let mut ids = self.get_or_default(ANCHORS, &[&a, &b])?;
+            ids.retain(|other| *other != id);
+            self.put_list(ANCHORS, &[&a, &b], &ids);
+        }
+        self.delete(FINGERPRINTS, &[&id]);
+        Ok(())
+    }
+
+    pub(crate) fn expect_anchors(&mut self, marks: &[Mark]) {
+        if self.tables.is_remote() {
+            for (a, b) in anchors(marks) {
+                self.expect(ANCHORS, &[&a, &b]);
+            }
+        }
     }
 }
 

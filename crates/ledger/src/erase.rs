@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use crate::account::ACCOUNTS;
 use crate::admission::RETRIEVALS;
 use crate::book::{Book, Shelf, Sortable};
+use crate::echo::SCOPE_FINGERPRINTS;
 use crate::error::Result;
 use crate::log::{ACCOUNT_DECISIONS, BELIEF_DECISIONS};
 use crate::store::{Order, Table};
-use crate::turn::{SCOPE_TURNS, TURNS, TurnRecord};
+use crate::turn::{SCOPE_TURNS, TURN_ORDER, TURNS, TurnRecord};
 use crate::{Digest, Ledger, LedgerError, Tenant, Ticket, check_name};
 
-const ERASURES: Shelf<u64> = Shelf::new(Table::Erasures);
+/// The sequence and the time of each erasure.
+pub(crate) const ERASURES: Shelf<(u64, Timestamp)> = Shelf::new(Table::Erasures);
 
 impl Ledger {
     /// Erases a scope, along with its turns that are still being checked.
@@ -30,8 +32,7 @@ impl Ledger {
                 beliefs.extend(book.erase_turn(&turn)?);
             }
             book.drain(ACCOUNTS, &[&scope])?;
-            book.drain(RETRIEVALS, &[&scope])?;
-            book.erase_scope_fingerprints(&scope)?;
+            book.erase_scope_traces(&scope)?;
             beliefs
                 .iter()
                 .try_for_each(|belief| book.rebuild_belief(belief))?;
@@ -51,11 +52,7 @@ impl Ledger {
             let Some(turn) = book.get(TURNS, &[&id])? else {
                 return Ok(0);
             };
-            book.delete(SCOPE_TURNS, &[&turn.scope, &Sortable(turn.sequence)])?;
-            for belief in book.erase_turn(&turn)? {
-                book.rebuild_account(&turn, &belief)?;
-                book.rebuild_belief(&belief)?;
-            }
+            book.erase_alone(&turn)?;
             Ok(1)
         };
         let turns = self.write(tenant, now, erase).await?;
@@ -66,12 +63,32 @@ impl Ledger {
 impl Book<'_> {
     /// Fails if the ticket's turn or scope was erased after its intake.
     pub(crate) fn honour_erasures(&mut self, ticket: &Ticket) -> Result<()> {
-        for erased in [ticket.turn_digest, self.scope_digest(&ticket.scope)] {
-            if self.get(ERASURES, &[&erased])? > Some(ticket.sequence) {
+        for erased in self.erasable_as(ticket) {
+            let erasure = self.get(ERASURES, &[&erased])?;
+            if erasure.is_some_and(|(sequence, _)| sequence > ticket.sequence) {
                 return Err(LedgerError::Erased(ticket.turn.clone()));
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn erasable_as(&self, ticket: &Ticket) -> [Digest; 2] {
+        [ticket.turn_digest, self.scope_digest(&ticket.scope)]
+    }
+
+    /// Deletes a turn whose scope goes on.
+    pub(crate) fn erase_alone(&mut self, turn: &TurnRecord) -> Result<()> {
+        self.delete(SCOPE_TURNS, &[&turn.scope, &Sortable(turn.sequence)]);
+        for belief in self.erase_turn(turn)? {
+            self.rebuild_account(turn, &belief)?;
+            self.rebuild_belief(&belief)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn erase_scope_traces(&mut self, scope: &str) -> Result<()> {
+        self.delete(SCOPE_FINGERPRINTS, &[&scope]);
+        self.drain(RETRIEVALS, &[&scope]).map(drop)
     }
 
     fn scope_digest(&self, scope: &str) -> Digest {
@@ -80,7 +97,8 @@ impl Book<'_> {
 
     fn mark_erased(&mut self, erased: Digest) -> Result<()> {
         let sequence = self.count(|counters| &mut counters.sequence)?;
-        self.put(ERASURES, &[&erased], &sequence)
+        self.put(ERASURES, &[&erased], &(sequence, self.now));
+        Ok(())
     }
 
     /// Deletes a turn and its decisions, and returns the beliefs that it stated.
@@ -89,7 +107,8 @@ impl Book<'_> {
             let decision = self.decision(stated.position)?;
             self.erase_decision(&decision)?;
         }
-        self.delete(TURNS, &[&turn.id])?;
+        self.delete(TURNS, &[&turn.id]);
+        self.delete(TURN_ORDER, &[&Sortable(turn.sequence)]);
         Ok(turn.stated().map(|stated| stated.belief.clone()).collect())
     }
 
@@ -104,9 +123,11 @@ impl Book<'_> {
             )?
             .is_none()
         {
-            return self.delete(ACCOUNTS, &[&erased.scope, &belief]);
+            self.delete(ACCOUNTS, &[&erased.scope, &belief]);
+            return Ok(());
         }
-        self.put(ACCOUNTS, &[&erased.scope, &belief], &account)
+        self.put(ACCOUNTS, &[&erased.scope, &belief], &account);
+        Ok(())
     }
 
     /// Takes a belief's text and status from the decisions that are left, if any are.

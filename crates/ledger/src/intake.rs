@@ -6,8 +6,9 @@
 use jiff::Timestamp;
 
 use crate::account::ACCOUNTS;
-use crate::book::Book;
+use crate::book::{Book, COUNTERS};
 use crate::echo::{Fingerprint, Mark};
+use crate::erase::ERASURES;
 use crate::error::Result;
 use crate::turn::TURNS;
 use crate::{Admission, Backing, Digest, Exhibit, Ledger, Tenant, TurnResult, Word};
@@ -147,6 +148,7 @@ impl Ledger {
         let mut admission = Admission::new(digester, &ticket.scope, exhibits, now);
         let mut issued = ticket.clone();
         let work = move |book: &mut Book| {
+            book.expect_turn(&issued, &wordings);
             if issued.sequence == 0 {
                 if let Some(turn) = book.get(TURNS, &[&issued.turn])? {
                     return Ok((0, Arrived::Again(book.result_for_retry(&turn, body)?)));
@@ -176,6 +178,22 @@ impl Ledger {
 }
 
 impl Book<'_> {
+    /// Saves round trips for the rows that each transaction of a turn reads.
+    pub(crate) fn expect_turn<'w>(
+        &mut self,
+        ticket: &Ticket,
+        wordings: impl IntoIterator<Item = &'w Wording>,
+    ) {
+        self.expect(COUNTERS, &[]);
+        self.expect(TURNS, &[&ticket.turn]);
+        for erased in self.erasable_as(ticket) {
+            self.expect(ERASURES, &[&erased]);
+        }
+        for wording in wordings {
+            self.expect_belief(&ticket.scope, wording);
+        }
+    }
+
     fn fingerprint(&mut self, ticket: &Ticket, wordings: &[Wording]) -> Result<()> {
         let mut bound_to_scope = Vec::new();
         for wording in wordings {

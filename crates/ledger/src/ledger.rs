@@ -8,8 +8,10 @@ use tokio::sync::oneshot;
 use crate::book::{Book, decode};
 use crate::error::Result;
 use crate::names::Digester;
-use crate::store::{Job, Store, Table, Tables};
+use crate::store::{IMPORTING_KEY, Job, Store, StoreError, Table, Tables, scan_all};
 use crate::{Digest, Tenant};
+
+pub(crate) const SEED_KEY: &str = "seed";
 
 /// The settings that the ledger's rules depend on.
 #[derive(Clone, Debug)]
@@ -43,22 +45,18 @@ struct Constants {
 impl Ledger {
     /// Opens the ledger in `store`. A new one takes `seed` as its secret; an old one keeps its own.
     pub async fn open(store: Arc<dyn Store>, rules: Rules, seed: [u8; 32]) -> Result<Self> {
-        fn stored_seed(tables: &mut dyn Tables) -> Result<Option<[u8; 32]>> {
-            let json = tables.get(Table::Seed, "seed")?;
-            json.map(|json| decode(Table::Seed, &json)).transpose()
-        }
         let adopt_seed = move |tables: &mut dyn Tables| match stored_seed(tables)? {
             Some(stored) => Ok(stored),
             None => {
                 let json = serde_json::json!(seed).to_string();
-                tables.set(Table::Seed, "seed", Some(&json))?;
+                tables.set(Table::Seed, SEED_KEY, Some(json));
                 Ok(seed)
             }
         };
         // Reading first lets a read-only store open.
         let seed = match answer(stored_seed, |job| store.read(job)).await? {
             Some(stored) => stored,
-            None => answer(adopt_seed, |job| store.write(job)).await?,
+            None => answer(adopt_seed, |job| store.write("", job)).await?,
         };
         let constants = Arc::new(Constants { seed, rules });
         Ok(Self { store, constants })
@@ -75,8 +73,17 @@ impl Ledger {
 
     /// Checks that the store answers.
     pub async fn ping(&self) -> Result<()> {
-        let ping = |tables: &mut dyn Tables| Ok(tables.get(Table::Seed, "seed").map(drop)?);
+        let ping = |tables: &mut dyn Tables| Ok(tables.get(Table::Seed, SEED_KEY).map(drop)?);
         self.store.read(Box::new(ping)).await
+    }
+
+    /// The tenants that have stored anything.
+    pub async fn tenants(&self) -> Result<Vec<Tenant>> {
+        let list = |tables: &mut dyn Tables| {
+            let rows = scan_all(tables, Table::Usage, "", usize::MAX)?;
+            rows.iter().map(|(name, _)| Tenant::new(name)).collect()
+        };
+        answer(list, |job| self.store.read(job)).await
     }
 
     pub(crate) fn digester(&self, tenant: &Tenant) -> Digester {
@@ -89,7 +96,8 @@ impl Ledger {
         now: Timestamp,
         work: impl FnOnce(&mut Book) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        answer(self.in_book(tenant, now, work), |job| self.store.write(job)).await
+        let write = |job| self.store.write(tenant.as_str(), job);
+        answer(self.in_book(tenant, now, work), write).await
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -127,8 +135,17 @@ impl Ledger {
     }
 }
 
+pub(crate) fn stored_seed(tables: &mut dyn Tables) -> Result<Option<[u8; 32]>> {
+    if tables.get(Table::Seed, IMPORTING_KEY)?.is_some() {
+        let cause = "an import into it did not finish: run `paidup import` again";
+        return Err(StoreError::Unavailable(cause.into()).into());
+    }
+    let json = tables.get(Table::Seed, SEED_KEY)?;
+    Ok(json.map(|json| decode(Table::Seed, &json)).transpose()?)
+}
+
 /// Runs `work` as a job, and carries its value out once the job's transaction has ended well.
-async fn answer<T: Send + 'static, F: Future<Output = Result<()>>>(
+pub(crate) async fn answer<T: Send + 'static, F: Future<Output = Result<()>>>(
     work: impl FnOnce(&mut dyn Tables) -> Result<T> + Send + 'static,
     run: impl FnOnce(Job) -> F,
 ) -> Result<T> {

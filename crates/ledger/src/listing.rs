@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use paidup_gate::Status;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::account::ACCOUNTS;
@@ -22,7 +23,8 @@ const MAX_PAGE_SIZE: usize = 1000;
 const MAX_EXAMINED: usize = 10_000;
 
 /// Part of a list.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T, Cursor> {
     /// The rows. A filter may leave a page short, or empty, although more follow.
     pub items: Vec<T>,
@@ -31,7 +33,7 @@ pub struct Page<T, Cursor> {
 }
 
 /// Which beliefs to list.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BeliefFilter {
     /// Only those stated in this scope, as they stand there.
@@ -47,7 +49,7 @@ pub struct BeliefFilter {
 }
 
 /// A belief as it stands now, in the scope that stated it last.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BeliefView {
     /// Its id, which is the same in every scope if its claim is self-contained.
     pub id: String,
@@ -74,15 +76,18 @@ pub struct BeliefView {
     /// How many audits of it have come to an end, in all scopes.
     pub audits: u64,
     /// When it was first stated.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub first_stated_at: Timestamp,
     /// When it was last stated.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_stated_at: Timestamp,
     /// Since when an audit has been waiting.
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub due_since: Option<Timestamp>,
 }
 
 /// A belief with its history.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BeliefDetail {
     /// How it stands.
     #[serde(flatten)]

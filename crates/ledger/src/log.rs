@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use paidup_gate::{Draw, Policy, Provenance, Signals};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::book::{Book, Key, Shelf, Sortable};
@@ -10,7 +11,7 @@ use crate::listing::page_size;
 use crate::store::{Order, Table};
 use crate::{ClaimResult, Digest, Ledger, Page, Tenant, check_name};
 
-const DECISIONS: Shelf<Decision> = Shelf::new(Table::Decisions);
+pub(crate) const DECISIONS: Shelf<Decision> = Shelf::new(Table::Decisions);
 const SCOPE_DECISIONS: Shelf<u64> = Shelf::new(Table::ScopeDecisions);
 pub(crate) const BELIEF_DECISIONS: Shelf<u64> = Shelf::new(Table::BeliefDecisions);
 pub(crate) const ACCOUNT_DECISIONS: Shelf<u64> = Shelf::new(Table::AccountDecisions);
@@ -19,11 +20,12 @@ pub(crate) const ACCOUNT_DECISIONS: Shelf<u64> = Shelf::new(Table::AccountDecisi
 ///
 /// What the gates saw and did never changes. The audit's outcome, and the standing that
 /// follows from it, are filled in when the audit ends.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Decision {
     /// Its place in the tenant's log, from 1.
     pub position: u64,
     /// When it was made.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
     /// The turn's id.
     pub turn: String,
@@ -34,6 +36,7 @@ pub struct Decision {
     /// The claim, made self-contained where it could be.
     pub statement: String,
     /// Stands for the claim's exact wording.
+    #[schemars(with = "String")]
     pub wording: Digest,
     /// Whether its turn, or the one that it retries, had stated the belief already.
     pub repeat: bool,
@@ -49,7 +52,7 @@ pub struct Decision {
 }
 
 /// The arguments of [`Policy::decide`], as they were.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GateInputs {
     /// The gates' settings.
     pub policy: Policy,
@@ -62,7 +65,7 @@ pub struct GateInputs {
 }
 
 /// Which decisions to list.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DecisionFilter {
     /// Only those in this scope.
@@ -82,11 +85,11 @@ impl Decision {
         self.claim.belief.as_deref().unwrap_or_default()
     }
 
-    fn in_each_index(&self, mut change: impl FnMut(Shelf<u64>, Key) -> Result<()>) -> Result<()> {
+    fn in_each_index(&self, mut change: impl FnMut(Shelf<u64>, Key)) {
         let place = Sortable(self.position);
-        change(SCOPE_DECISIONS, &[&self.scope, &place])?;
-        change(BELIEF_DECISIONS, &[&self.belief(), &place])?;
-        change(ACCOUNT_DECISIONS, &[&self.scope, &self.belief(), &place])
+        change(SCOPE_DECISIONS, &[&self.scope, &place]);
+        change(BELIEF_DECISIONS, &[&self.belief(), &place]);
+        change(ACCOUNT_DECISIONS, &[&self.scope, &self.belief(), &place]);
     }
 }
 
@@ -102,16 +105,18 @@ impl Book<'_> {
         decision: &Decision,
     ) -> Result<()> {
         if before.is_none() {
-            decision.in_each_index(|index, key| self.put(index, key, &decision.position))?;
+            decision.in_each_index(|index, key| self.put(index, key, &decision.position));
         }
         self.roll_up(before, decision)?;
-        self.put(DECISIONS, &[&Sortable(decision.position)], decision)
+        self.put(DECISIONS, &[&Sortable(decision.position)], decision);
+        Ok(())
     }
 
     pub(crate) fn erase_decision(&mut self, decision: &Decision) -> Result<()> {
-        decision.in_each_index(|index, key| self.delete(index, key))?;
+        decision.in_each_index(|index, key| self.delete(index, key));
         self.roll_back(decision)?;
-        self.delete(DECISIONS, &[&Sortable(decision.position)])
+        self.delete(DECISIONS, &[&Sortable(decision.position)]);
+        Ok(())
     }
 
     pub(crate) fn decisions(&mut self, filter: &DecisionFilter) -> Result<Page<Decision, u64>> {
@@ -127,6 +132,9 @@ impl Book<'_> {
         let items: Vec<Decision> = match index {
             Some((shelf, prefix)) => {
                 let rows = self.scan(shelf, prefix, after, order, limit)?;
+                for row in &rows {
+                    self.expect(DECISIONS, &[&Sortable(row.value)]);
+                }
                 rows.iter()
                     .map(|row| self.decision(row.value))
                     .collect::<Result<_>>()?

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::LedgerError;
 
-const MAX_NAME_BYTES: usize = 512;
+pub(crate) const MAX_NAME_BYTES: usize = 512;
 
 /// Checks a tenant, scope or turn name: 1 to 512 bytes, with no control characters.
 pub fn check_name(what: &str, name: &str) -> Result<(), LedgerError> {

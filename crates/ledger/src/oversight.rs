@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use paidup_gate::Status;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::belief::BELIEFS;
@@ -16,24 +17,26 @@ pub(crate) const RULINGS: Shelf<Vec<Ruling>> = Shelf::new(Table::Rulings);
 const MAX_TEXT_BYTES: usize = 4096;
 
 /// A source's revocation, or its reinstatement.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Revocation {
     /// The source, or the id of a passage that has none.
     pub source: String,
     /// Whether nothing from it counts.
     pub revoked: bool,
     /// Since when.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
 }
 
 /// An administrator's word on a belief, in every scope. The latest one holds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruling {
     /// `paid`, `unpaid` or `refuted`. `None` hands the belief back to the evidence.
     pub status: Option<Status>,
     /// Why.
     pub reason: String,
     /// When it was made.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
 }
 
@@ -64,7 +67,7 @@ impl Ledger {
                 at: now,
             };
             history.push(entry.clone());
-            book.put(REVOCATIONS, &[&key], &history)?;
+            book.put(REVOCATIONS, &[&key], &history);
             Ok(entry)
         })
         .await
@@ -95,7 +98,7 @@ impl Ledger {
                 .ok_or_else(|| LedgerError::not_found("belief", &belief))?;
             let mut rulings = book.get_or_default(RULINGS, &[&belief])?;
             rulings.push(ruling.clone());
-            book.put(RULINGS, &[&belief], &rulings)?;
+            book.put(RULINGS, &[&belief], &rulings);
             record.last.1 = book.restate(record.last.0)?.claim.status;
             book.save_belief(&record)?;
             Ok(ruling)
@@ -105,6 +108,12 @@ impl Ledger {
 }
 
 impl Book<'_> {
+    pub(crate) fn expect_revocation(&mut self, source: Option<&str>) {
+        if let Some(source) = source.filter(|_| self.tables.is_remote()) {
+            self.expect(REVOCATIONS, &[&self.digester.digest([source])]);
+        }
+    }
+
     pub(crate) fn is_revoked(&mut self, source: Option<&str>) -> Result<bool> {
         let Some(source) = source else {
             return Ok(false);

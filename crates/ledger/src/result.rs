@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use paidup_gate::{Gate, LiveReading, Outcome, Reading, Status, Trigger};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr};
 
 /// The result of checking one turn.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TurnResult {
     /// The turn's id.
     pub id: String,
@@ -18,7 +19,7 @@ pub struct TurnResult {
 }
 
 /// The result for one claim.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimResult {
     /// The claim, as the answer words it.
     pub text: String,
@@ -80,7 +81,7 @@ impl ClaimResult {
 }
 
 /// Which way a quote bears on a belief.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Stance {
@@ -93,7 +94,7 @@ pub enum Stance {
 /// A record that a quoted part of the evidence supports a belief, or contradicts it.
 ///
 /// When several sentences decide a claim together, each has a receipt of their joint strength.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     /// Which way it bears.
     pub stance: Stance,
@@ -110,7 +111,7 @@ pub struct Receipt {
 }
 
 /// An audit that was called for, and how it ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Audit {
     /// Why it was called for.
     pub trigger: Trigger,
@@ -129,7 +130,17 @@ pub struct Audit {
 
 /// Why a claim has its status.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    IntoStaticStr,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -15,7 +15,7 @@ use crate::log::BELIEF_DECISIONS;
 use crate::store::{Order, Table};
 
 pub(crate) const ROLLUPS: Shelf<Rollup> = Shelf::new(Table::Rollups);
-const NEGLECT: Shelf<(u64, Neglect)> = Shelf::new(Table::Neglect);
+pub(crate) const NEGLECT: Shelf<(u64, Neglect)> = Shelf::new(Table::Neglect);
 
 /// Stands for every scope. No scope's name is empty.
 pub(crate) const ALL_SCOPES: &str = "";
@@ -86,14 +86,15 @@ impl Book<'_> {
             .first(BELIEF_DECISIONS, &[&belief], Order::Ascending)?
             .is_none()
         {
-            return self.delete(NEGLECT, &[&belief]);
+            self.delete(NEGLECT, &[&belief]);
+            return Ok(());
         }
-        match self.get(NEGLECT, &[&belief])? {
-            Some((latest, neglect)) if latest == decision.position => {
-                self.put(NEGLECT, &[&belief], &(latest, neglect.without_latest()))
-            }
-            _ => Ok(()),
+        if let Some((latest, neglect)) = self.get(NEGLECT, &[&belief])?
+            && latest == decision.position
+        {
+            self.put(NEGLECT, &[&belief], &(latest, neglect.without_latest()));
         }
+        Ok(())
     }
 
     /// What a decision adds to its rollups. A starved belief is counted at its latest decision.
@@ -122,7 +123,7 @@ impl Book<'_> {
             NEGLECT,
             &[&decision.belief()],
             &(decision.position, neglect),
-        )?;
+        );
         Ok(neglect)
     }
 
@@ -130,6 +131,7 @@ impl Book<'_> {
         let (at, block) = (decision.at, decision.position / BLOCK_POSITIONS);
         let model = self.digester.digest(&decision.model);
         let place = format!("{}{}{model}", hour(at), Sortable(block));
+        self.expect(ROLLUPS, &[&decision.scope, &place]);
         for scope in [ALL_SCOPES, &decision.scope] {
             let mut rollup = self
                 .get(ROLLUPS, &[&scope, &place])?
@@ -142,8 +144,8 @@ impl Book<'_> {
             rollup.times = (rollup.times.0.min(at), rollup.times.1.max(at));
             change(&mut rollup.tally);
             match rollup.tally.decisions() {
-                0 => self.delete(ROLLUPS, &[&scope, &place])?,
-                _ => self.put(ROLLUPS, &[&scope, &place], &rollup)?,
+                0 => self.delete(ROLLUPS, &[&scope, &place]),
+                _ => self.put(ROLLUPS, &[&scope, &place], &rollup),
             }
         }
         Ok(())

@@ -98,7 +98,7 @@ impl Book<'_> {
         if let Some(quote) = standing.quote.filter(|_| first > 0) {
             let mut tally = self.get_or_default(TALLIES, &[&belief.id, &quote])?;
             tally.statements += u64::from(!repeat);
-            self.put(TALLIES, &[&belief.id, &quote], &tally)?;
+            self.put(TALLIES, &[&belief.id, &quote], &tally);
             disputed = tally.overturned && standing.status != Status::Contested;
             review = disputed || tally.has_reached_next_review(first);
         }
@@ -127,7 +127,8 @@ impl Book<'_> {
         let mut tally = self.get_or_default(TALLIES, &[&belief, &quote])?;
         tally.reviewed_at = tally.statements;
         tally.overturned |= overturned;
-        self.put(TALLIES, &[&belief, &quote], &tally)
+        self.put(TALLIES, &[&belief, &quote], &tally);
+        Ok(())
     }
 
     /// Aims `order` past what the belief has, or past what its recent searches have read.

@@ -181,7 +181,7 @@ impl Book<'_> {
         for backing in found.backings {
             account.file(backing, decision.wording, turn.sequence);
         }
-        self.put(ACCOUNTS, &[&turn.scope, &belief], &account)?;
+        self.put(ACCOUNTS, &[&turn.scope, &belief], &account);
 
         let standing = self.standing(&belief, &account, decision.wording, Some(turn.sequence))?;
         // A source that was revoked during the audit leaves it with nothing.

@@ -1,18 +1,21 @@
 //! Turns, as they are kept.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::book::{Book, Shelf};
+use crate::book::{Book, Shelf, Sortable};
 use crate::error::Result;
+use crate::log::DECISIONS;
 use crate::store::Table;
 use crate::{ClaimResult, Digest, Ledger, LedgerError, Origin, Tenant, TurnResult};
 
 pub(crate) const TURNS: Shelf<TurnRecord> = Shelf::new(Table::Turns);
+pub(crate) const TURN_ORDER: Shelf<(String, Timestamp)> = Shelf::new(Table::TurnOrder);
 pub(crate) const SCOPE_TURNS: Shelf<String> = Shelf::new(Table::ScopeTurns);
 
 /// What was found as evidence, and where. The passage's text is not kept.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EvidenceNote {
     /// What receipts call the passage.
     pub passage: String,
@@ -27,12 +30,13 @@ pub struct EvidenceNote {
 }
 
 /// A turn's result, with what it was about.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TurnDetail {
     /// The result, with any evidence that was posted later taken in.
     #[serde(flatten)]
     pub result: TurnResult,
     /// When it was decided.
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub at: Timestamp,
     /// The model that answered.
     pub model: Option<String>,
@@ -96,6 +100,9 @@ impl Book<'_> {
     }
 
     pub(crate) fn result_of(&mut self, turn: &TurnRecord) -> Result<TurnResult> {
+        for stated in turn.stated() {
+            self.expect(DECISIONS, &[&Sortable(stated.position)]);
+        }
         let claims = turn.lines.iter().map(|line| match line {
             Line::Claim(stated) => Ok(self.decision(stated.position)?.claim),
             Line::NotAClaim { text, start, end } => {

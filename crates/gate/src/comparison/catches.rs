@@ -1,5 +1,6 @@
 //! How many refutations lie in a set of decisions, of which audits saw only some.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::EnumCount;
 
@@ -12,7 +13,7 @@ const Z: f64 = 1.959_964;
 const WEIGHT_UNIT: f64 = 100.0;
 
 /// A count that audits saw part of.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Estimate {
     /// How many an audit really found.
     pub observed: u64,

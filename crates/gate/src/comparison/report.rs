@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
@@ -8,7 +9,7 @@ use super::{Estimate, MILLION, Tally};
 use crate::{Gate, Outcome, Status, Trigger};
 
 /// What happened to a set of decisions, and what each gate made of them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
     /// How many decisions: one for each claim.
     pub decisions: u64,
@@ -23,7 +24,7 @@ pub struct Comparison {
 }
 
 /// One gate, on the decisions where it had its signal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GateReport {
     /// Whether it was the live gate for any decision.
     pub live: bool,
@@ -50,7 +51,7 @@ pub struct GateReport {
 }
 
 /// Which of two gates fired, on the decisions where both had their signals.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Disagreement {
     /// Both.
     pub both: u64,
@@ -63,7 +64,7 @@ pub struct Disagreement {
 }
 
 /// What auditing costs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     /// Audits that no earlier retrieval could serve.
     pub retrievals: u64,

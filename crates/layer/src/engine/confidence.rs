@@ -31,7 +31,8 @@ impl<'a> Tokens<'a> {
         let (mut bytes, mut starts) = (Vec::new(), Vec::new());
         for token in tokens {
             starts.push(bytes.len());
-            bytes.extend(token.bytes.as_deref().unwrap_or(token.token.as_bytes()));
+            let exact = token.bytes.as_deref().filter(|bytes| !bytes.is_empty());
+            bytes.extend(exact.unwrap_or(token.token.as_bytes()));
         }
         // Reasoning tokens can come first, and can rehearse the answer.
         let offset = match bytes.starts_with(answer.as_bytes()) {

@@ -7,6 +7,7 @@ mod dossier;
 mod in_flight;
 mod limits;
 mod open_turn;
+mod retention;
 mod settings;
 mod telemetry;
 mod verify;
@@ -15,7 +16,9 @@ use std::sync::Arc;
 
 use paidup_attribution::{Attributor, Verifier};
 use paidup_ledger::store::{MemoryStore, Store};
-use paidup_ledger::{Ledger, LedgerError, Reason, Tenant, Timestamp, TurnDetail, TurnResult};
+use paidup_ledger::{
+    Ledger, LedgerError, Reason, Retention, Tenant, Timestamp, TurnDetail, TurnResult,
+};
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
@@ -25,7 +28,7 @@ use self::in_flight::InFlight;
 use crate::{Passage, Retriever, Turn};
 
 pub use self::open_turn::OpenTurn;
-pub use self::settings::{AuditSettings, Settings};
+pub use self::settings::{AuditSettings, RetentionSettings, Settings};
 
 /// Why a turn has no result.
 ///
@@ -73,6 +76,7 @@ struct Parts {
     attributor: Attributor,
     desk: Option<Arc<Desk>>,
     settings: Settings,
+    retention: Retention,
     clock: Clock,
     in_flight: InFlight,
     announced: InFlight,
@@ -142,7 +146,8 @@ impl EngineBuilder {
         telemetry::register();
         let mut random = [0; 32];
         getrandom::fill(&mut random)?;
-        Ok(Engine(Arc::new(Parts {
+        let engine = Engine(Arc::new(Parts {
+            retention: settings.retention.for_store(&*store),
             ledger: Ledger::open(store, settings.rules(), seed.unwrap_or(random)).await?,
             attributor: Attributor::new(verifier, settings.thresholds.clone()),
             desk: retriever.map(|retriever| Arc::new(Desk::new(retriever, settings.audit.clone()))),
@@ -151,7 +156,9 @@ impl EngineBuilder {
             in_flight: InFlight::default(),
             announced: InFlight::default(),
             tasks: TaskTracker::new(),
-        })))
+        }));
+        engine.keep_expiring();
+        Ok(engine)
     }
 }
 

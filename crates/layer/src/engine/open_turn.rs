@@ -221,6 +221,7 @@ impl Progress {
             question: self.turn.question.clone(),
             evidence: setting.head.notes.clone(),
             retry_of: self.turn.retry_of.clone(),
+            continues: !is_first,
             claims: self.drafts(
                 &answer,
                 logprobs,

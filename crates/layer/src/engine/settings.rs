@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use paidup_attribution::Thresholds;
 use paidup_gate::Policy;
 use paidup_ledger::Rules;
@@ -28,6 +29,32 @@ pub struct Settings {
     pub audit: AuditSettings,
     /// The verifier's scores that pay and refute.
     pub thresholds: Thresholds,
+    /// How much history is kept.
+    pub retention: RetentionSettings,
+}
+
+/// How much of each tenant's history is kept. Revocations and rulings always are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RetentionSettings {
+    /// How long a turn is kept, with its decisions and receipts: 30 days.
+    #[serde(with = "humantime_serde")]
+    pub max_age: Duration,
+    /// How long the model's claims are known as its own when they come back: 365 days.
+    #[serde(with = "humantime_serde")]
+    pub fingerprint_age: Duration,
+    /// Past this size the oldest rows go: 10 GiB in a database, and 128 MiB in memory.
+    pub max_size: Option<ByteSize>,
+}
+
+impl Default for RetentionSettings {
+    fn default() -> Self {
+        Self {
+            max_age: Duration::from_hours(30 * 24),
+            fingerprint_age: Duration::from_hours(365 * 24),
+            max_size: None,
+        }
+    }
 }
 
 /// How much auditing is done.
@@ -58,6 +85,7 @@ impl Default for Settings {
             gate: Policy::default(),
             audit: AuditSettings::default(),
             thresholds: Thresholds::default(),
+            retention: RetentionSettings::default(),
         }
     }
 }
@@ -78,7 +106,7 @@ impl Default for AuditSettings {
 impl Settings {
     /// Names every setting that is out of range, by its key.
     pub fn mistakes(&self) -> Vec<String> {
-        let audit = &self.audit;
+        let (audit, retention) = (&self.audit, &self.retention);
         let checks = [
             (
                 !self.deadline.is_zero(),
@@ -95,6 +123,20 @@ impl Settings {
             (
                 (1..=MAX_DEPTH).contains(&audit.depth),
                 format!("audit.depth must be between 1 and {MAX_DEPTH}"),
+            ),
+            (
+                !retention.max_age.is_zero(),
+                "retention.max_age must be more than zero".to_owned(),
+            ),
+            (
+                !retention.fingerprint_age.is_zero(),
+                "retention.fingerprint_age must be more than zero".to_owned(),
+            ),
+            (
+                retention
+                    .max_size
+                    .is_none_or(|size| size >= ByteSize::mib(1)),
+                "retention.max_size must be at least 1 MiB".to_owned(),
             ),
         ];
         let own = checks

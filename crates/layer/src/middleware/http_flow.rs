@@ -126,7 +126,9 @@ async fn prepare(
     )
     .map_err(|error| Unprepared::Invalid(error.to_string()))?;
 
-    let shape = checker.memory.key((head.uri.path(), fields.shape()));
+    let shape = checker
+        .memory
+        .key((&exchange.tenant, head.uri.path(), fields.shape()));
     let asks = checker.settings.logprobs
         && !checker
             .memory

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::HeaderMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 #[cfg(feature = "corpus")]
@@ -18,7 +18,7 @@ use super::{Guarded, Limits, Retriever};
 /// The built-in retrievers: the `[retrieval]` table of the configuration file.
 ///
 /// Each retriever is a table inside it. When there are several, an audit asks them all.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RetrieverConfig {
     #[cfg(feature = "corpus")]

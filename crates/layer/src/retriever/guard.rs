@@ -2,7 +2,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Query, RetrieveError, Retriever};
@@ -11,7 +11,7 @@ use crate::Passage;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 
 /// How long to wait for a retriever, and when to stop asking it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// The deadline of one retrieval, with its embedding and retries. Default: 5 seconds.

@@ -32,11 +32,11 @@ struct BreakableStore {
 
 #[async_trait]
 impl Store for BreakableStore {
-    async fn write(&self, job: Job) -> Result<(), LedgerError> {
+    async fn write(&self, tenant: &str, job: Job) -> Result<(), LedgerError> {
         if self.broken.load(Ordering::Relaxed) {
             return Err(StoreError::Unavailable("disk full".into()).into());
         }
-        self.store.write(job).await
+        self.store.write(tenant, job).await
     }
 
     async fn read(&self, job: Job) -> Result<(), LedgerError> {

@@ -80,6 +80,7 @@ pub(crate) async fn write_turn(
         (result, Some(draft))
     };
     let draft = TurnDraft {
+        continues: false,
         body,
         model: [Some("small"), Some("large"), None][pick(3, number) as usize].map(Into::into),
         question: None,

@@ -7,7 +7,7 @@ use http::header::{ACCEPT, AUTHORIZATION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::RequestBuilder;
 use reqwest::redirect::Policy;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
@@ -19,7 +19,7 @@ use crate::retriever::RetrieveError;
 const MAX_QUOTED_CHARS: usize = 300;
 
 /// Where a key comes from and, if not in the service's usual way, how it is sent.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct KeyConfig {
     /// The environment variable that holds it.

@@ -1,4 +1,4 @@
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
@@ -8,7 +8,7 @@ use super::fields::find;
 use crate::retriever::RetrieveError;
 
 /// An OpenAI-compatible embeddings endpoint. It must serve the model that built the index.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EmbeddingsConfig {
     url: Url,

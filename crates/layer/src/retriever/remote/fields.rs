@@ -1,6 +1,6 @@
 //! Turns a service's results into passages.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Origin, Passage, Timestamp};
@@ -9,7 +9,7 @@ use crate::{Origin, Passage, Timestamp};
 const DIGEST_PREFIX: &str = "digest:";
 
 /// Where each part of a passage is in one result, as dotted paths.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Fields {
     pub(super) text: String,

@@ -1,17 +1,15 @@
 //! PostgreSQL, by the user's own `SELECT`. Placeholders are bound as parameters.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use deadpool_postgres::{Manager, Pool, PoolError};
+use deadpool_postgres::{Pool, PoolError};
 use futures_util::TryStreamExt;
-use rustls_platform_verifier::BuilderVerifierExt;
-use serde::Deserialize;
+use paidup_ledger::store::postgres_pool;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::fields::Fields;
 use super::template::{Arguments, Part, Placeholder, parts};
@@ -23,7 +21,7 @@ const MAX_CONNECTIONS: usize = 8;
 /// SQLSTATE classes that pass: connection, rollback, resources, shutdown or timeout, and system.
 const TRANSIENT_CLASSES: [&str; 5] = ["08", "40", "53", "57", "58"];
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PgvectorConfig {
     /// The environment variable that holds the connection string.
@@ -36,31 +34,19 @@ pub(crate) struct PgvectorConfig {
 
 impl PgvectorConfig {
     pub(crate) fn open(&self, timeout: Duration, context: &Context) -> Result<Remote, String> {
-        let mut database: tokio_postgres::Config = secret(context.environment, &self.url_env)?
-            .parse()
-            .map_err(|error| format!("the connection string: {}", root_cause(&error)))?;
-        if database.get_application_name().is_none() {
-            database.application_name("paidup");
-        }
-        let tls = tls().map_err(|error| error.to_string())?;
-        let pool = Pool::builder(Manager::new(database, tls)).max_size(MAX_CONNECTIONS);
+        let pool = postgres_pool(
+            &secret(context.environment, &self.url_env)?,
+            MAX_CONNECTIONS,
+        )?;
         let (sql, parameters) = statement(&self.sql)?;
         let search = Postgres {
-            pool: pool.build().map_err(|error| error.to_string())?,
+            pool,
             sql,
             parameters,
             timeout,
         };
         Remote::new(search, Fields::native(), self.origin, context)
     }
-}
-
-fn tls() -> Result<MakeRustlsConnect, rustls::Error> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let config = rustls::ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_platform_verifier()?;
-    Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
 }
 
 /// Numbers the placeholders, and has each row returned as JSON of bounded size.

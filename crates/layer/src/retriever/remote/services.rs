@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::HeaderName;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -15,7 +15,7 @@ use crate::Origin;
 const ENDPOINT_KEY: &str = "PAIDUP_RETRIEVER_KEY";
 
 /// An endpoint that speaks our own protocol.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EndpointConfig {
     pub(crate) url: Option<Url>,
@@ -51,7 +51,7 @@ impl EndpointConfig {
 }
 
 /// Any JSON endpoint.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JsonConfig {
     url: Url,
@@ -93,7 +93,7 @@ pub(crate) enum Dialect {
 }
 
 /// An OpenSearch or Elasticsearch index.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SearchConfig {
     url: Url,
@@ -159,7 +159,7 @@ impl SearchConfig {
 }
 
 /// A Qdrant collection.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct QdrantConfig {
     url: Url,
