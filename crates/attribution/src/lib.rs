@@ -43,7 +43,7 @@ pub use config::{JudgeConfig, LoadError, Precision, VerifierConfig, load_verifie
 pub use evidence::{Evidence, PassageText, Sentence};
 pub use identity::{Identity, identity};
 #[cfg(feature = "local-model")]
-pub use local::pair::Pair;
+pub use local::{hub::MODEL_FILES, hub::fetch_model, pair::Pair};
 pub use text::normalise;
 pub use text::terms::{Term, TermKind, terms};
 pub use thresholds::Thresholds;

@@ -7,12 +7,13 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use paidup_gate::Gate;
 use paidup_ledger::{Decision, DecisionFilter, Ledger, LedgerError, Selection, Tenant, Timestamp};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const PAGE_ROWS: usize = 1000;
 
 /// A selection, as a person writes it.
-#[derive(Default, clap::Args, Deserialize)]
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Filter {
     /// Only decisions from this time on: 2026-03-01T09:30:00Z, 2026-03-01 (UTC), or 24h ago as 24h
@@ -89,7 +90,7 @@ pub(crate) fn decisions(
     })
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum, Deserialize)]
+#[derive(Clone, Copy, Default, clap::ValueEnum, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Format {
     /// Whole decisions, which `paidup replay --log` can read

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use axum::Router;
 use axum::http::header::{CONNECTION, HOST, UPGRADE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri, Version};
+use axum::response::IntoResponse;
 use hyper::upgrade::OnUpgrade;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -17,8 +18,10 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use paidup_layer::VerifyLayer;
 use paidup_layer::middleware::{Body, api_error};
 use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tower::{BoxError, Layer, service_fn};
+use tower::{BoxError, Layer, ServiceExt, service_fn};
 use url::Url;
+
+use crate::access::{Guard, KEY_PREFIX};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -46,19 +49,23 @@ pub(crate) struct Upstream {
     root: String,
 }
 
+pub(crate) fn check_upstream(url: &Url) -> Result<()> {
+    ensure!(
+        matches!(url.scheme(), "http" | "https"),
+        "upstream: the URL must start with http:// or https://"
+    );
+    ensure!(
+        url.username().is_empty()
+            && url.password().is_none()
+            && url.query().is_none()
+            && url.fragment().is_none(),
+        "upstream: the URL takes no user, password, query or fragment: clients send their own keys"
+    );
+    Ok(())
+}
+
 impl Upstream {
     pub(crate) fn new(url: &Url) -> Result<Self> {
-        ensure!(
-            matches!(url.scheme(), "http" | "https"),
-            "the upstream's URL must start with http:// or https://"
-        );
-        ensure!(
-            url.username().is_empty()
-                && url.password().is_none()
-                && url.query().is_none()
-                && url.fragment().is_none(),
-            "the upstream's URL takes no user, password, query or fragment: clients send their own keys"
-        );
         let root = url.as_str().trim_end_matches('/').to_owned();
         if root.ends_with("/v1") {
             tracing::warn!(
@@ -85,12 +92,19 @@ impl Upstream {
     }
 
     /// Sends every path that `router` does not serve through `layer` to this upstream.
-    pub(crate) fn behind(self, router: Router, layer: &VerifyLayer) -> Router {
-        let upstream = Arc::new(self);
-        router.fallback_service(layer.layer(service_fn(move |request| {
+    pub(crate) fn behind(self, router: Router, layer: &VerifyLayer, guard: &Guard) -> Router {
+        let (upstream, guard) = (Arc::new(self), guard.clone());
+        let verified = layer.layer(service_fn(move |request| {
             let upstream = upstream.clone();
             async move { Ok::<_, Infallible>(upstream.answer(request).await) }
-        })))
+        }));
+        router.fallback(async move |mut request: axum::extract::Request| {
+            match guard.admit_to_proxy(request.headers()) {
+                Ok(tenant) => request.extensions_mut().insert(tenant),
+                Err(problem) => return problem.for_path(request.uri().path()),
+            };
+            verified.oneshot(request).await.into_response()
+        })
     }
 
     async fn answer(&self, request: Request<Body>) -> Response<Body> {
@@ -145,12 +159,16 @@ impl Upstream {
     }
 }
 
-/// Our key and the scope are none of the upstream's business.
+/// Our key, in whichever header, and the scope are none of the upstream's business.
 fn remove_own(headers: &mut HeaderMap) {
+    let is_own = |(name, value): &(&HeaderName, &HeaderValue)| {
+        name.as_str().starts_with("x-paidup-")
+            || value.to_str().is_ok_and(|value| value.contains(KEY_PREFIX))
+    };
     let own: Vec<HeaderName> = headers
-        .keys()
-        .filter(|name| name.as_str().starts_with("x-paidup-"))
-        .cloned()
+        .iter()
+        .filter(is_own)
+        .map(|(name, _)| name.clone())
         .collect();
     for name in own {
         headers.remove(name);
@@ -207,9 +225,11 @@ mod tests {
         let url = format!("http://{}/root/", upstream.local_addr().unwrap());
         let engine = Engine::builder(Arc::new(Undecided)).build().await.unwrap();
         let layer = VerifyLayer::new(engine, Mode::Block);
-        let router = Upstream::new(&url.parse().unwrap())
-            .unwrap()
-            .behind(Router::new(), &layer);
+        let router = Upstream::new(&url.parse().unwrap()).unwrap().behind(
+            Router::new(),
+            &layer,
+            &Guard::new(None, std::num::NonZeroU32::MAX),
+        );
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut client = TcpStream::connect(listener.local_addr().unwrap())
             .await
@@ -230,7 +250,7 @@ mod tests {
     #[tokio::test]
     async fn the_upstream_gets_the_clients_headers_and_none_of_ours() {
         let request = "GET /v1/models?a=%20b HTTP/1.1\r\nhost: a\r\nauthorization: Bearer k\r\n\
-            x-paidup-key: secret\r\nconnection: x-hop\r\nx-hop: 1\r\n\r\n";
+            x-paidup-key: secret\r\nx-api-key: paidup_key_1\r\nconnection: x-hop\r\nx-hop: 1\r\n\r\n";
         let (_client, upstream) = connect(request).await;
         let (mut socket, _) = upstream.accept().await.unwrap();
         let host = upstream.local_addr().unwrap();
@@ -317,7 +337,7 @@ mod tests {
             "http://localhost/?key=secret",
             "ftp://secret",
         ] {
-            let error = Upstream::new(&url.parse().unwrap()).err().unwrap();
+            let error = check_upstream(&url.parse().unwrap()).unwrap_err();
             assert!(!error.to_string().contains("secret"));
         }
     }

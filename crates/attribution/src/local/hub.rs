@@ -12,10 +12,11 @@ use crate::config::{LoadError, VerifierConfig, with_causes};
 
 pub(super) const DEFAULT_MODEL: &str = "cross-encoder/nli-deberta-v3-xsmall";
 const DEFAULT_REVISION: &str = "a150876415327c80daeff35ca6f68f5ed8cf5c24";
-const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
+/// The files of a local model.
+pub const MODEL_FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
 
-/// The folder that holds the configured model.
-pub(super) async fn locate(config: &VerifierConfig) -> Result<PathBuf, LoadError> {
+/// The folder that holds the configured model, which is downloaded if need be.
+pub async fn fetch_model(config: &VerifierConfig) -> Result<PathBuf, LoadError> {
     let model = config.model.as_deref().unwrap_or(DEFAULT_MODEL);
     let path = Path::new(model);
     if path.is_dir() {
@@ -43,7 +44,7 @@ pub(super) async fn locate(config: &VerifierConfig) -> Result<PathBuf, LoadError
     }
     let folder = cache()?.join(model.replace('/', "--")).join(revision);
     let missing = || {
-        FILES
+        MODEL_FILES
             .into_iter()
             .filter(|file| !folder.join(file).is_file())
     };

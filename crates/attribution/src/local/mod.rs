@@ -3,7 +3,7 @@
 mod architecture;
 mod attention;
 mod encoder;
-mod hub;
+pub(crate) mod hub;
 mod math;
 pub(crate) mod pair;
 mod weights;
@@ -61,7 +61,7 @@ impl LocalModel {
                 "the verifier's `threads` must be from 1 to 1024, not {threads}"
             )));
         }
-        let folder = hub::locate(config).await?;
+        let folder = hub::fetch_model(config).await?;
         let workers = Workers::start(threads).map_err(|error| {
             LoadError::Config(format!("cannot start the verifier's threads: {error}"))
         })?;

@@ -34,6 +34,9 @@ pub(crate) use usage::Usage;
 /// The version of the tables, their keys and their values.
 pub const SCHEMA_VERSION: u32 = 1;
 
+/// How much of a tenant's history a durable store keeps, unless a limit is set.
+pub const DEFAULT_MAX_BYTES: u64 = 10 << 30;
+
 /// The ledger's tables. Every key but the seed's starts with the tenant.
 #[derive(
     Clone,
@@ -196,7 +199,7 @@ pub trait Store: Send + Sync + 'static {
 
     /// How much of a tenant's history it keeps, unless a limit is set.
     fn default_max_bytes(&self) -> u64 {
-        10 << 30
+        DEFAULT_MAX_BYTES
     }
 }
 

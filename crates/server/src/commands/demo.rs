@@ -10,7 +10,7 @@ use paidup_gate::Gate;
 use paidup_layer::retriever::RetrieverConfig;
 use paidup_layer::{ClaimResult, Engine, Origin, Passage, Settings, Tenant, Turn};
 
-use crate::config::ModelFlag;
+use crate::config::{Config, ModelFlag};
 use crate::setup::{REPEATABLE_SEED, engine_builder};
 use crate::terminal::{table, write_claim};
 
@@ -73,8 +73,10 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let retrieval = RetrieverConfig::default().with_corpus(corpus.path());
     let builder = engine_builder(&verifier, &retrieval, None);
     if arguments.serve {
-        let listener = super::serve::listen(arguments.listen).await?;
-        return super::demo_day::serve(builder.await?, listener).await;
+        let mut config = Config::default();
+        config.listen = arguments.listen.unwrap_or(config.listen);
+        let (listener, guard) = super::serve::listen(&config).await?;
+        return super::demo_day::serve(builder.await?, listener, &guard).await;
     }
     let mut settings = Settings::default();
     settings.gate.spot_check = 0.0;

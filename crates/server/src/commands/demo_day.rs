@@ -9,10 +9,10 @@ use anyhow::Result;
 use indicatif::ProgressIterator;
 use paidup_layer::{EngineBuilder, Mode, Passage, Settings, Tenant, Timestamp, Turn, VerifyLayer};
 use serde::Deserialize;
-use tokio::net::TcpListener;
 
-use super::serve::until_stopped;
+use crate::access::Guard;
 use crate::api;
+use crate::listener::Listener;
 use crate::setup::REPEATABLE_SEED;
 use crate::telemetry::{Telemetry, TelemetryFlags};
 
@@ -40,7 +40,7 @@ struct Conversation {
     times: u32,
 }
 
-pub(super) async fn serve(builder: EngineBuilder, listener: TcpListener) -> Result<()> {
+pub(super) async fn serve(builder: EngineBuilder, listener: Listener, guard: &Guard) -> Result<()> {
     let telemetry = Telemetry::start(TelemetryFlags::default())?;
     let seconds_ago = Arc::new(AtomicU64::new(0));
     let behind = Arc::clone(&seconds_ago);
@@ -60,15 +60,15 @@ pub(super) async fn serve(builder: EngineBuilder, listener: TcpListener) -> Resu
     }
     seconds_ago.store(0, Ordering::Relaxed);
 
-    let url = format!("http://{}/paidup/", listener.local_addr()?);
+    let url = format!("http://{}/paidup/", listener.socket.local_addr()?);
     println!("The dashboard is at {url} until you press Ctrl-C.");
     if stdout().is_terminal() {
         // With no browser to open, the address above is enough.
         let _ = open::that_detached(&url);
     }
     let layer = VerifyLayer::new(engine.clone(), Mode::Observe);
-    let router = api::router(&engine, &layer, telemetry.metrics.clone());
-    until_stopped(listener, router, &engine).await
+    let router = api::router(&engine, &layer, guard, telemetry.metrics.clone());
+    listener.until_stopped(router, &engine).await
 }
 
 /// The script's turns in order, each with how far through the day it comes.

@@ -3,21 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use comfy_table::{CellAlignment, Table};
 use futures_util::TryStreamExt;
 use paidup_gate::comparison::{Comparison, Estimate, GateReport};
-use paidup_ledger::store::SqliteStore;
 use paidup_ledger::{Ledger, Tenant, Timestamp};
 
-use super::serve::data_dir;
-use crate::config::Config;
+use crate::config::{FileFlag, StoreFlags};
 use crate::export::{self, Filter, Format};
-use crate::setup::REPEATABLE_SEED;
+use crate::setup::{Access, REPEATABLE_SEED, open_store};
 use crate::terminal::table;
 
 const NOTES: &str = "\
@@ -44,12 +40,10 @@ pub(crate) struct Arguments {
 /// Which ledger to read.
 #[derive(clap::Args)]
 pub(super) struct LedgerFlags {
-    /// The server's data folder [default: paidup, in your user data folder]
-    #[arg(long, env = "PAIDUP_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
-    /// The server's TOML file, if that names its ledger
-    #[arg(long, env = "PAIDUP_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreFlags,
+    #[command(flatten)]
+    file: FileFlag,
     /// Whose decisions to read
     #[arg(long, value_name = "NAME", default_value = "default")]
     tenant: String,
@@ -57,13 +51,9 @@ pub(super) struct LedgerFlags {
 
 impl LedgerFlags {
     pub(super) async fn open(self) -> Result<(Ledger, Tenant)> {
-        let config = Config::from_file(self.config.as_deref())?;
-        let folder = data_dir(self.data_dir.or(config.data_dir.clone()))?;
-        let store = SqliteStore::open_read_only(&folder).with_context(|| {
-            let folder = folder.display();
-            format!("cannot read a ledger in {folder} (give the server's --data-dir)")
-        })?;
-        let ledger = Ledger::open(Arc::new(store), config.settings().rules(), REPEATABLE_SEED);
+        let config = self.file.load(|config| self.store.lay_over(config))?;
+        let store = open_store(&config, Access::Read).await?;
+        let ledger = Ledger::open(store, config.settings().rules(), REPEATABLE_SEED);
         Ok((ledger.await?, Tenant::new(&self.tenant)?))
     }
 }

@@ -25,6 +25,8 @@ paidup_retriever_requests_total Calls to each built-in retriever.
 paidup_retriever_seconds Time for one retrieval, with its retries.
 paidup_retriever_breaker_open 1 while a retriever's circuit breaker is open.
 paidup_http_requests_total Requests, by route and status.
+paidup_refused_connections_total Connections past the limit.
+paidup_expired_turns_total Turns that retention removed.
 paidup_http_seconds Time until a response's headers.
 paidup_proxy_requests_total Model requests that the proxy read, by API.
 paidup_proxy_evidence_total Proxied turns, by where their evidence was found.

@@ -1,22 +1,23 @@
-//! The gates side by side, and the decisions behind them.
+//! The decision log as a file.
 
+use axum::Extension;
 use axum::body::Body;
-use axum::extract::State;
-use axum::http::header;
+use axum::extract::{Query, State};
+use axum::http::{Uri, header};
 use axum::response::IntoResponse;
-use axum::{Extension, Json};
 use paidup_layer::{Engine, Tenant};
-use paidup_ledger::Report;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Problem;
-use super::extract::Parameters;
 use crate::export::{self, Filter, Format};
 
+pub(super) const PATH: &str = "/decisions/export";
+
 // Flattening `Filter` into this would let unknown parameters through.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Export {
+pub(super) struct Download {
     format: Format,
     since: Option<String>,
     until: Option<String>,
@@ -24,30 +25,18 @@ pub(super) struct Export {
     scope: Option<String>,
 }
 
-pub(super) async fn show(
+pub(super) async fn decisions(
     State(engine): State<Engine>,
     Extension(tenant): Extension<Tenant>,
-    Parameters(filter): Parameters<Filter>,
-) -> Result<Json<Report>, Problem> {
-    let (ledger, now) = (engine.ledger(), engine.now());
-    Ok(Json(
-        ledger
-            .comparison(&tenant, filter.resolve(now)?, now)
-            .await?,
-    ))
-}
-
-pub(super) async fn export(
-    State(engine): State<Engine>,
-    Extension(tenant): Extension<Tenant>,
-    Parameters(Export {
+    uri: Uri,
+) -> Result<impl IntoResponse, Problem> {
+    let Download {
         format,
         since,
         until,
         model,
         scope,
-    }): Parameters<Export>,
-) -> Result<impl IntoResponse, Problem> {
+    } = Query::try_from_uri(&uri)?.0;
     let selection = Filter {
         since,
         until,
