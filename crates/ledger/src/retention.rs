@@ -224,16 +224,16 @@ impl Book<'_> {
         let by_age =
             SignedDuration::try_from(retention.fingerprint_age).unwrap_or(SignedDuration::MAX);
         let is_crowded = retention.is_crowded(self.usage()?);
-        let kept = by_age.min(if is_crowded { span / 4 * 3 } else { span });
-        let ago = |time: SignedDuration| self.now.checked_sub(time).unwrap_or(Timestamp::MIN);
+        let kept = if is_crowded { by_age.min(span / 4 * 3) } else { by_age };
+        let now = self.now;
+ let ago = |time: SignedDuration| now.checked_sub(time).unwrap_or(Timestamp::MIN);
         let cutoff = Cutoff {
             claims: ago(kept),
-            evidence: ago(kept + kept / 8),
+            evidence: ago(kept.saturating_add(kept / 8)),
         };
-        let now = self.now;
         self.amend_counters(|counters| {
             counters.swept_at = Some(now);
-            counters.horizon = Some(cutoff.claims);
+            counters.horizon = Some(ago(kept.min(span)));
         })?;
         Ok(Some(cutoff))
     }

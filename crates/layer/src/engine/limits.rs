@@ -12,6 +12,16 @@ const MAX_PASSAGES: usize = 10_000;
 const MAX_SAMPLES: usize = 128;
 const MAX_CLAIMS: usize = 2_000;
 
+/// The text of all the turns that are being worked on. Split and indexed, it takes many times that.
+pub(super) const WORKBENCH_BYTES: usize = 32 << 20;
+const LEAST_TURN_BYTES: usize = 8 << 10;
+
+/// The part of the workbench that a turn waits for.
+pub(super) fn room_for(evidence: &[Passage], answer: &str) -> u32 {
+    let evidence: usize = evidence.iter().map(|passage| passage.text.len()).sum();
+    (evidence + answer.len()).clamp(LEAST_TURN_BYTES, MAX_EVIDENCE_BYTES) as u32
+}
+
 pub(super) fn check_turn(turn: &Turn) -> Result<(), CheckError> {
     let names = [
         ("id", &turn.id),

@@ -19,6 +19,7 @@ use paidup_ledger::store::{MemoryStore, Store};
 use paidup_ledger::{
     Ledger, LedgerError, Reason, Retention, Tenant, Timestamp, TurnDetail, TurnResult,
 };
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
@@ -80,6 +81,7 @@ struct Parts {
     clock: Clock,
     in_flight: InFlight,
     announced: InFlight,
+    workbench: Semaphore,
     tasks: TaskTracker,
 }
 
@@ -155,7 +157,8 @@ impl EngineBuilder {
             clock,
             in_flight: InFlight::default(),
             announced: InFlight::default(),
-            tasks: TaskTracker::new(),
+            workbench: Semaphore::new(limits::WORKBENCH_BYTES),
+tasks: TaskTracker::new(),
         }));
         engine.keep_expiring();
         Ok(engine)
@@ -206,7 +209,9 @@ impl Engine {
         limits::check_evidence(&evidence)?;
         let (engine, tenant, turn) = (self.clone(), tenant.clone(), turn.to_owned());
         self.detach(async move {
-            engine.audit_on_request(&tenant, &turn, evidence).await?;
+            let room = limits::room_for(&evidence, "");
+let _room = engine.0.workbench.acquire_many(room).await;
+engine.audit_on_request(&tenant, &turn, evidence).await?;
             Ok(engine
                 .ledger()
                 .turn(&tenant, &turn, engine.now())

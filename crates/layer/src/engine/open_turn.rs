@@ -147,6 +147,8 @@ impl Progress {
             gen_ai.conversation.id = self.turn.scope,
             gen_ai.request.model = self.turn.model
         );
+        let (engine, room) = (self.engine.clone(), limits::room_for(&self.turn.evidence, &answer));
+        let _room = engine.0.workbench.acquire_many(room).await;
         self.check_piece(answer, &logprobs).instrument(span).await
     }
 

@@ -187,6 +187,10 @@ impl Rig {
         self.clock_ms.fetch_add(time.as_millis() as i64, SeqCst);
     }
 
+    pub(crate) fn jump(&self, seconds: i64) {
+        self.clock_ms.fetch_add(seconds * 1000, SeqCst);
+    }
+
     pub(crate) async fn check(&self, turn: Turn) -> Result<TurnResult, CheckError> {
         self.engine.check(&self.tenant, turn).await
     }
