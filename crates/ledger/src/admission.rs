@@ -72,7 +72,7 @@ struct Passage {
 struct Sentence {
     passage: usize,
     digest: Digest,
-    marks: Vec<Mark>,
+    marks: Arc<[Mark]>,
     bar: Option<Reason>,
     suspected_of: Vec<String>,
 }
@@ -92,7 +92,6 @@ impl Passage {
 }
 
 impl Admission {
-    /// Hashes everything, which is best done outside the transaction.
     pub(crate) fn new(
         digester: Digester,
         scope: &str,
@@ -104,8 +103,8 @@ impl Admission {
             let first = sentences.len();
             sentences.extend(exhibit.sentences.drain(..).map(|sentence| Sentence {
                 passage,
-                digest: digester.digest([sentence.normalised]),
-                marks: Mark::all(&digester, &sentence.words),
+                digest: sentence.digest,
+                marks: sentence.marks,
                 bar: None,
                 suspected_of: Vec::new(),
             }));

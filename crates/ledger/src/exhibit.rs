@@ -1,10 +1,13 @@
 //! Passages, as the ledger's rules need them.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Word;
+use crate::echo::Mark;
+use crate::{Digest, Ledger, Tenant, Word};
 
 /// Who wrote a passage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -55,11 +58,25 @@ pub struct Exhibit {
     pub sentences: Vec<ExhibitSentence>,
 }
 
-/// One sentence of an [`Exhibit`].
+/// One sentence of an [`Exhibit`], as keyed hashes.
 #[derive(Clone, Debug)]
 pub struct ExhibitSentence {
-    /// Its normal form. Sentences that share one are the same evidence.
-    pub normalised: String,
-    /// Its content words.
-    pub words: Vec<Word>,
+    pub(crate) digest: Digest,
+    pub(crate) marks: Arc<[Mark]>,
+}
+
+impl Ledger {
+    /// Hashes a sentence. Those that share a `normalised` form are the same evidence.
+    pub fn exhibit_sentence(
+        &self,
+        tenant: &Tenant,
+        normalised: &str,
+        words: &[Word],
+    ) -> ExhibitSentence {
+        let digester = self.digester(tenant);
+        ExhibitSentence {
+            digest: digester.digest([normalised]),
+            marks: Mark::all(&digester, words).into(),
+        }
+    }
 }

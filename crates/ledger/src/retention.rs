@@ -224,9 +224,13 @@ impl Book<'_> {
         let by_age =
             SignedDuration::try_from(retention.fingerprint_age).unwrap_or(SignedDuration::MAX);
         let is_crowded = retention.is_crowded(self.usage()?);
-        let kept = if is_crowded { by_age.min(span / 4 * 3) } else { by_age };
+        let kept = if is_crowded {
+            by_age.min(span / 4 * 3)
+        } else {
+            by_age
+        };
         let now = self.now;
- let ago = |time: SignedDuration| now.checked_sub(time).unwrap_or(Timestamp::MIN);
+        let ago = |time: SignedDuration| now.checked_sub(time).unwrap_or(Timestamp::MIN);
         let cutoff = Cutoff {
             claims: ago(kept),
             evidence: ago(kept.saturating_add(kept / 8)),

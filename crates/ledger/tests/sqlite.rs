@@ -4,10 +4,15 @@ use paidup_ledger::LedgerError;
 use paidup_ledger::store::{SqliteStore, Store, StoreError, Table};
 
 async fn put(store: &dyn Store) -> Result<(), LedgerError> {
-    store.write("a", Box::new(|tables| {
-        tables.set(Table::Turns, "a", Some("1".into()));
-        Ok(())
-    })).await
+    store
+        .write(
+            "a",
+            Box::new(|tables| {
+                tables.set(Table::Turns, "a", Some("1".into()));
+                Ok(())
+            }),
+        )
+        .await
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod background;
 mod commands;
 mod config;
 mod dashboard;

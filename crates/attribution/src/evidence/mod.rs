@@ -6,7 +6,7 @@ mod prose;
 
 use std::collections::HashMap;
 
-use crate::text::terms::{TermKind, stem, tokens};
+use crate::text::terms::{Term, TermKind, stem, tokens};
 use crate::text::{squeeze, word_count};
 
 /// A title or heading is cut to this many words, since it is repeated in every premise.
@@ -58,6 +58,14 @@ pub struct Evidence {
 impl Evidence {
     /// Reads the passages, in time and memory that grow in step with their length.
     pub fn new<'a>(passages: impl IntoIterator<Item = PassageText<'a>>) -> Self {
+        Self::with_terms(passages, |_, _| {})
+    }
+
+    /// As [`Evidence::new`], and gives `visit` each sentence's [`terms`](crate::terms) on the way.
+    pub fn with_terms<'a>(
+        passages: impl IntoIterator<Item = PassageText<'a>>,
+        mut visit: impl FnMut(&Sentence, Vec<Term>),
+    ) -> Self {
         let mut evidence = Self::default();
         for (position, passage) in passages.into_iter().enumerate() {
             let title = shortened(passage.title.unwrap_or_default());
@@ -67,7 +75,9 @@ impl Evidence {
                     (title, label) if title == label => title.to_owned(),
                     (title, label) => format!("{title}, {label}"),
                 };
-                evidence.add(position, label, unit);
+                let (sentence, terms) = evidence.index(position, label, unit);
+                visit(&sentence, terms);
+                evidence.sentences.push(sentence);
             }
         }
         evidence
@@ -78,7 +88,7 @@ impl Evidence {
         &self.sentences
     }
 
-    fn add(&mut self, passage: usize, label: String, unit: Unit) {
+    fn index(&mut self, passage: usize, label: String, unit: Unit) -> (Sentence, Vec<Term>) {
         if self.labels.last() != Some(&label) {
             for key in tokens(&label).iter().flat_map(|token| token.keys()) {
                 post(&mut self.labels_with, key, self.labels.len());
@@ -97,7 +107,7 @@ impl Evidence {
                 post(&mut self.sentences_with, &stem(&pair.concat()), index);
             }
         }
-        self.sentences.push(Sentence {
+        let sentence = Sentence {
             passage,
             label: self.labels.len() - 1,
             // Each field costs the verifier about one more word in punctuation.
@@ -106,7 +116,11 @@ impl Evidence {
             has_number: tokens.iter().any(|token| token.is(TermKind::Number)),
             negated: tokens.iter().any(|token| token.is(TermKind::Negation)),
             text: unit.text,
-        });
+        };
+        (
+            sentence,
+            tokens.into_iter().map(|token| token.term).collect(),
+        )
     }
 }
 

@@ -6,12 +6,12 @@ use rten_vecmath::{Gelu, Tanh};
 use super::architecture::{Architecture, Family};
 use super::attention::Attention;
 use super::math::{Kernels, LayerNorm, Linear, add};
-use super::weights::{Tensor, Weights};
+use super::weights::{Tensor, Vocabulary, Weights};
 use crate::config::Precision;
 
 pub(super) struct Encoder {
     family: Family,
-    words: Tensor,
+    words: Vocabulary,
     positions: Option<Tensor>,
     first_position: usize,
     segments: Option<Tensor>,
@@ -90,7 +90,8 @@ impl Encoder {
         });
         Ok(Self {
             family: model.family,
-            words: weights.get(&format!("{root}.embeddings.word_embeddings.weight"), width)?,
+            words: weights
+                .vocabulary(format!("{root}.embeddings.word_embeddings.weight"), width)?,
             positions: table("position")?,
             first_position: model.first_position(),
             segments: table("token_type")?,
@@ -101,20 +102,19 @@ impl Encoder {
         })
     }
 
-    /// The classifier's outputs, or `None` if a token is not in the model's vocabulary.
-    pub(super) fn logits(&self, ids: &[u32], segments: Option<&[u8]>) -> Option<Vec<f32>> {
-        let (kernels, width) = (Kernels::new(), self.words.columns());
-        let mut hidden = Vec::with_capacity(ids.len() * width);
+    /// The classifier's outputs.
+    pub(super) fn logits(&self, ids: &[u32], segments: Option<&[u8]>) -> Result<Vec<f32>, String> {
+        let (kernels, mut hidden) = (Kernels::new(), Vec::new());
         for (index, &id) in ids.iter().enumerate() {
-            hidden.extend_from_slice(self.words.row(id as usize)?);
-            let row = &mut hidden[index * width..];
+            let mut row = self.words.row(id)?;
             if let Some(positions) = &self.positions {
-                add(row, positions.row(self.first_position + index)?);
+                add(&mut row, positions.row(self.first_position + index)?);
             }
             if let Some(table) = &self.segments {
                 let segment = segments.map_or(0, |segments| usize::from(segments[index]));
-                add(row, table.row(segment.min(table.rows - 1))?);
+                add(&mut row, table.row(segment.min(table.rows - 1))?);
             }
+            hidden.append(&mut row);
         }
         self.norm.apply(&mut hidden);
         for (index, layer) in self.layers.iter().enumerate() {
@@ -126,12 +126,12 @@ impl Encoder {
             };
             hidden = layer.apply(&kernels, &hidden, asking);
         }
-        let mut pooled = self.pooler.apply(&kernels, hidden.get(..width)?);
+        let mut pooled = self.pooler.apply(&kernels, &hidden);
         match self.family {
             Family::Deberta => Gelu {}.map_mut(&mut pooled),
             Family::Roberta | Family::Bert => Tanh {}.map_mut(&mut pooled),
         }
-        Some(self.classifier.apply(&kernels, &pooled))
+        Ok(self.classifier.apply(&kernels, &pooled))
     }
 }
 

@@ -7,7 +7,7 @@ use rten_simd::{Isa, SimdOp};
 use rten_tensor::NdTensorView;
 use rten_vecmath::{ExtendInit, MinMax, Normalize, NormalizeOptions, Quantize, Sum, SumSquareSub};
 
-use super::weights::Weights;
+use super::weights::{Weights, disagrees};
 use crate::config::Precision;
 
 const SHAPES: &str = "shapes were checked at load";
@@ -107,9 +107,7 @@ impl Linear {
     ) -> Result<Self, String> {
         let matrix = weights.get(&format!("{name}.weight"), inputs)?;
         if matrix.rows != outputs {
-            return Err(format!(
-                "the shape of {name} does not agree with config.json"
-            ));
+            return Err(disagrees(name));
         }
         let kernels = Kernels::new();
         let weight = match precision {

@@ -6,10 +6,12 @@ mod encoder;
 pub(crate) mod hub;
 mod math;
 pub(crate) mod pair;
+mod tensor_file;
 mod weights;
 mod workers;
 
 use std::fmt::Display;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -124,8 +126,8 @@ impl Classifier {
         let tokenizer = tokenizers::from_file(&path).map_err(|error| unusable(&path, error))?;
 
         let path = folder.join("model.safetensors");
-        let bytes = read(&path)?;
-        let weights = Weights::new(&bytes, (!config.untuned).then_some(ADAPTER))
+        let file = File::open(&path).map_err(|error| unusable(&path, error))?;
+        let weights = Weights::new(file, (!config.untuned).then_some(ADAPTER))
             .map_err(|reason| unusable(&path, reason))?;
         let precision = Kernels::new().safe(config.precision);
         let encoder = Encoder::load(&weights, &model, labels.count, precision)
@@ -157,9 +159,7 @@ impl Classifier {
         let mut scores = self
             .encoder
             .logits(encoding.ids(), encoding.type_ids())
-            .ok_or_else(|| {
-                VerifyError::Failed("the tokenizer does not belong to the model".to_owned())
-            })?;
+            .map_err(VerifyError::Failed)?;
         if let Some(combiner) = &self.combiner {
             let inputs = || scores.iter().chain(&pair.features).chain(&[1.0]);
             let rows = combiner.values.chunks_exact(combiner.columns());

@@ -1,9 +1,10 @@
 //! A model's tensors, with the adapter merged in.
 
-use half::{bf16, f16};
-use safetensors::{Dtype, SafeTensors};
+use std::fs::File;
+use std::sync::Arc;
 
 use super::math::{Kernels, view};
+use super::tensor_file::TensorFile;
 
 /// A matrix, or a vector as one column.
 pub(super) struct Tensor {
@@ -16,32 +17,53 @@ impl Tensor {
         self.values.len() / self.rows
     }
 
-    pub(super) fn row(&self, index: usize) -> Option<&[f32]> {
-        self.values.chunks_exact(self.columns()).nth(index)
+    pub(super) fn row(&self, index: usize) -> Result<&[f32], String> {
+        let row = self.values.chunks_exact(self.columns()).nth(index);
+        row.ok_or_else(|| "the model has fewer embeddings than config.json says".to_owned())
     }
 }
 
-pub(super) struct Weights<'a> {
-    model: SafeTensors<'a>,
-    /// For a tensor `t` it may hold `t` itself, or the factors `t.up` and `t.down` of a change to it.
-    adapter: Option<SafeTensors<'a>>,
+/// The word embeddings. They are most of a model and a pair needs few, so they stay in the file.
+pub(super) struct Vocabulary {
+    file: Arc<TensorFile>,
+    name: String,
 }
 
-impl<'a> Weights<'a> {
+impl Vocabulary {
+    pub(super) fn row(&self, token: u32) -> Result<Vec<f32>, String> {
+        let token = token as usize;
+        self.file.read(&self.name, token..token + 1)
+    }
+}
+
+pub(super) struct Weights {
+    model: Arc<TensorFile>,
+    /// For a tensor `t` it may hold `t` itself, or the factors `t.up` and `t.down` of a change to it.
+    adapter: Option<TensorFile>,
+}
+
+impl Weights {
     /// Uses the adapter only with the model that it was trained on, wherever that was loaded from.
-    pub(super) fn new(model: &'a [u8], adapter: Option<&'a [u8]>) -> Result<Self, String> {
-        let parse = |bytes| {
-            SafeTensors::deserialize(bytes)
-                .map_err(|error| format!("it is not a whole safetensors file ({error})"))
-        };
-        let model = parse(model)?;
-        let adapter = adapter.map(parse).transpose()?.filter(|adapter| {
-            let pair = read(adapter, "base.classifier.weight")
-                .ok()
-                .zip(read(&model, "classifier.weight").ok());
-            pair.is_some_and(|(expected, found)| expected.values == found.values)
-        });
+    pub(super) fn new(model: File, adapter: Option<&'static [u8]>) -> Result<Self, String> {
+        let model = Arc::new(TensorFile::open(model)?);
+        let adapter = adapter
+            .map(TensorFile::open)
+            .transpose()?
+            .filter(|adapter| {
+                let pair = read(adapter, "base.classifier.weight")
+                    .ok()
+                    .zip(read(&model, "classifier.weight").ok());
+                pair.is_some_and(|(expected, found)| expected.values == found.values)
+            });
         Ok(Self { model, adapter })
+    }
+
+    pub(super) fn vocabulary(&self, name: String, width: usize) -> Result<Vocabulary, String> {
+        if self.model.shape(&name)?[1] != width {
+            return Err(disagrees(&name));
+        }
+        let file = Arc::clone(&self.model);
+        Ok(Vocabulary { file, name })
     }
 
     pub(super) fn is_adapted(&self) -> bool {
@@ -49,7 +71,7 @@ impl<'a> Weights<'a> {
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.model.tensor(name).is_ok()
+        self.model.shape(name).is_ok()
     }
 
     /// A tensor that only the adapter has.
@@ -63,9 +85,7 @@ impl<'a> Weights<'a> {
             .added(name)
             .map_or_else(|| read(&self.model, name), Ok)?;
         if tensor.columns() != columns {
-            return Err(format!(
-                "the shape of {name} does not agree with config.json"
-            ));
+            return Err(disagrees(name));
         }
         if let Some((up, down)) = self
             .added(&format!("{name}.up"))
@@ -80,37 +100,18 @@ impl<'a> Weights<'a> {
     pub(super) fn vector(&self, name: &str, length: usize) -> Result<Vec<f32>, String> {
         let values = self.get(name, 1)?.values;
         if values.len() != length {
-            return Err(format!(
-                "the length of {name} does not agree with config.json"
-            ));
+            return Err(disagrees(name));
         }
         Ok(values)
     }
 }
 
-fn read(file: &SafeTensors, name: &str) -> Result<Tensor, String> {
-    let tensor = file
-        .tensor(name)
-        .map_err(|_| format!("it has no tensor {name}"))?;
-    let halves = || tensor.data().as_chunks().0.iter();
-    let values: Vec<f32> = match tensor.dtype() {
-        Dtype::F32 => tensor
-            .data()
-            .as_chunks()
-            .0
-            .iter()
-            .map(|bytes| f32::from_le_bytes(*bytes))
-            .collect(),
-        Dtype::F16 => halves()
-            .map(|bytes| f16::from_le_bytes(*bytes).to_f32())
-            .collect(),
-        Dtype::BF16 => halves()
-            .map(|bytes| bf16::from_le_bytes(*bytes).to_f32())
-            .collect(),
-        other => return Err(format!("{name} holds {other:?}, not floats")),
-    };
-    match tensor.shape().first() {
-        Some(&rows) if !values.is_empty() => Ok(Tensor { rows, values }),
-        _ => Err(format!("{name} is empty")),
-    }
+pub(super) fn disagrees(name: &str) -> String {
+    format!("the shape of {name} does not agree with config.json")
+}
+
+fn read(file: &TensorFile, name: &str) -> Result<Tensor, String> {
+    let [rows, _] = file.shape(name)?;
+    let values = file.read(name, 0..rows)?;
+    Ok(Tensor { rows, values })
 }

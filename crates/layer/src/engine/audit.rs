@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 
 use super::desk::{Batch, Retrieval};
-use super::dossier::{self, Dossier, claim_of, words};
+use super::dossier::{Dossier, claim_of, words};
 use super::telemetry::count_audit;
 use super::{CheckError, Engine};
 use crate::Passage;
@@ -118,8 +118,16 @@ impl Engine {
         batch: &Arc<Batch>,
         arrival: Arrival,
     ) -> Result<Dossier, CheckError> {
-        let batch = Arc::clone(batch);
-        let split = spawn_blocking(move || dossier::split(&batch.passages, "audit", arrival));
+        let (batch, parts, tenant) = (
+            Arc::clone(batch),
+            Arc::clone(&self.0),
+            ticket.tenant().clone(),
+        );
+        let split = spawn_blocking(move || {
+            parts
+                .splitter
+                .split(&tenant, &batch.passages, "audit", arrival)
+        });
         let (evidence, exhibits) = split.await?;
         let unsettled = self.0.in_flight.unsettled();
         let admission = self

@@ -1,22 +1,19 @@
 //! Evidence that has been split for the verifier and screened by the ledger.
 
+use std::sync::Arc;
+
 use paidup_attribution::{
-    Claim, ClaimKind, Evidence, Finding, PassageText, Standard, TermKind, VerifyError, normalise,
-    terms,
+    Claim, ClaimKind, Evidence, Finding, PassageText, Standard, Term, TermKind, VerifyError, terms,
 };
-use paidup_ledger::{
-    Admission, Arrival, AuditOrder, Backing, Exhibit, ExhibitSentence, Stance, Tenant, Word,
-    WordKind,
-};
+use paidup_ledger::{Admission, AuditOrder, Backing, Stance, Tenant, Word, WordKind};
 
 use super::Engine;
-use crate::Passage;
 
 /// A near repeat of the model's words is an echo if it supports them even this weakly.
 const ECHO_SCORE: f64 = 0.25;
 
 pub(super) struct Dossier {
-    pub(super) evidence: Evidence,
+    pub(super) evidence: Arc<Evidence>,
     pub(super) admission: Admission,
 }
 
@@ -28,56 +25,24 @@ pub(super) struct Reading {
     pub(super) met_echo: bool,
 }
 
-/// Splits passages into sentences. Those with no id are named by `place` and their index.
-pub(super) fn split(
-    passages: &[Passage],
-    place: &str,
-    arrival: Arrival,
-) -> (Evidence, Vec<Exhibit>) {
-    let evidence = Evidence::new(passages.iter().map(|passage| PassageText {
-        title: passage.title.as_deref(),
-        text: &passage.text,
-    }));
-    let exhibits = passages.iter().enumerate().map(|(index, passage)| Exhibit {
-        id: passage.id.clone(),
-        place: format!("{place}[{index}]"),
-        source: passage.source.clone(),
-        origin: passage.origin,
-        created_at: passage.created_at,
-        tool: passage.tool.clone(),
-        call: passage.call.clone(),
-        arrival: if passage.carried {
-            Arrival::Carried
-        } else {
-            arrival
-        },
-        sentences: Vec::new(),
-    });
-    let mut exhibits: Vec<Exhibit> = exhibits.collect();
-    for sentence in evidence.sentences() {
-        exhibits[sentence.passage].sentences.push(ExhibitSentence {
-            normalised: normalise(&sentence.text),
-            words: words(&sentence.text),
-        });
-    }
-    (evidence, exhibits)
-}
-
 /// One untitled text, as evidence.
 pub(super) fn plain(text: &str) -> Evidence {
     Evidence::new([PassageText { title: None, text }])
 }
 
 pub(super) fn words(text: &str) -> Vec<Word> {
-    let words = terms(text).into_iter().map(|term| Word {
+    terms(text).into_iter().map(word).collect()
+}
+
+pub(super) fn word(term: Term) -> Word {
+    Word {
         stem: term.stem,
         kind: match term.kind {
             TermKind::Word | TermKind::Name => WordKind::Plain,
             TermKind::Number => WordKind::Number,
             TermKind::Negation => WordKind::Negation,
         },
-    });
-    words.collect()
+    }
 }
 
 /// A statement from the ledger, as a claim for the verifier.

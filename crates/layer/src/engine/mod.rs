@@ -9,6 +9,7 @@ mod limits;
 mod open_turn;
 mod retention;
 mod settings;
+mod splitter;
 mod telemetry;
 mod verify;
 
@@ -19,13 +20,16 @@ use paidup_ledger::store::{MemoryStore, Store};
 use paidup_ledger::{
     Ledger, LedgerError, Reason, Retention, Tenant, Timestamp, TurnDetail, TurnResult,
 };
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use self::desk::Desk;
 pub(crate) use self::in_flight::Flying;
 use self::in_flight::InFlight;
+use self::splitter::Splitter;
 use crate::{Passage, Retriever, Turn};
 
 pub use self::open_turn::OpenTurn;
@@ -75,6 +79,7 @@ pub struct Engine(Arc<Parts>);
 struct Parts {
     ledger: Ledger,
     attributor: Attributor,
+    splitter: Splitter,
     desk: Option<Arc<Desk>>,
     settings: Settings,
     retention: Retention,
@@ -83,6 +88,7 @@ struct Parts {
     announced: InFlight,
     workbench: Semaphore,
     tasks: TaskTracker,
+    runtime: Option<Handle>,
 }
 
 /// Chooses an [`Engine`]'s parts.
@@ -94,6 +100,7 @@ pub struct EngineBuilder {
     settings: Settings,
     clock: Clock,
     seed: Option<[u8; 32]>,
+    runtime: Option<Handle>,
 }
 
 impl EngineBuilder {
@@ -131,6 +138,15 @@ impl EngineBuilder {
         }
     }
 
+    /// Where checks run, so that they can have threads of their own. By default it is the
+    /// caller's runtime.
+    pub fn runtime(self, runtime: Handle) -> Self {
+        Self {
+            runtime: Some(runtime),
+            ..self
+        }
+    }
+
     /// Checks the settings and opens the ledger.
     pub async fn build(self) -> Result<Engine, BuildError> {
         let Self {
@@ -140,6 +156,7 @@ impl EngineBuilder {
             settings,
             clock,
             seed,
+            runtime,
         } = self;
         let mistakes = settings.mistakes();
         if !mistakes.is_empty() {
@@ -148,9 +165,12 @@ impl EngineBuilder {
         telemetry::register();
         let mut random = [0; 32];
         getrandom::fill(&mut random)?;
+        let retention = settings.retention.for_store(&*store);
+        let ledger = Ledger::open(store, settings.rules(), seed.unwrap_or(random)).await?;
         let engine = Engine(Arc::new(Parts {
-            retention: settings.retention.for_store(&*store),
-            ledger: Ledger::open(store, settings.rules(), seed.unwrap_or(random)).await?,
+            retention,
+            splitter: Splitter::new(ledger.clone()),
+            ledger,
             attributor: Attributor::new(verifier, settings.thresholds.clone()),
             desk: retriever.map(|retriever| Arc::new(Desk::new(retriever, settings.audit.clone()))),
             settings,
@@ -158,7 +178,8 @@ impl EngineBuilder {
             in_flight: InFlight::default(),
             announced: InFlight::default(),
             workbench: Semaphore::new(limits::WORKBENCH_BYTES),
-tasks: TaskTracker::new(),
+            tasks: TaskTracker::new(),
+            runtime,
         }));
         engine.keep_expiring();
         Ok(engine)
@@ -175,6 +196,7 @@ impl Engine {
             settings: Settings::default(),
             clock: Arc::new(Timestamp::now),
             seed: None,
+            runtime: None,
         }
     }
 
@@ -210,8 +232,8 @@ impl Engine {
         let (engine, tenant, turn) = (self.clone(), tenant.clone(), turn.to_owned());
         self.detach(async move {
             let room = limits::room_for(&evidence, "");
-let _room = engine.0.workbench.acquire_many(room).await;
-engine.audit_on_request(&tenant, &turn, evidence).await?;
+            let _room = engine.0.workbench.acquire_many(room).await;
+            engine.audit_on_request(&tenant, &turn, evidence).await?;
             Ok(engine
                 .ledger()
                 .turn(&tenant, &turn, engine.now())
@@ -242,10 +264,18 @@ engine.audit_on_request(&tenant, &turn, evidence).await?;
         if let Some(desk) = &self.0.desk {
             desk.forget_scope(tenant, scope);
         }
+        self.0.splitter.forget(tenant);
         erased
     }
 
-    /// The ledger, for queries, revocations, rulings and the erasure of a turn.
+    /// Erases a turn from the ledger and the caches, and returns 1 if there was one.
+    pub async fn erase_turn(&self, tenant: &Tenant, id: &str) -> Result<usize, LedgerError> {
+        let erased = self.ledger().erase_turn(tenant, id, self.now()).await;
+        self.0.splitter.forget(tenant);
+        erased
+    }
+
+    /// The ledger, for queries, revocations and rulings.
     pub fn ledger(&self) -> &Ledger {
         &self.0.ledger
     }
@@ -262,7 +292,7 @@ engine.audit_on_request(&tenant, &turn, evidence).await?;
 
     /// Runs `work` in the background, where [`Engine::drain`] waits for it.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.0.tasks.spawn(work.in_current_span());
+        self.start(work);
     }
 
     /// Waits until every check that has begun is committed.
@@ -276,7 +306,15 @@ engine.audit_on_request(&tenant, &turn, evidence).await?;
         &self,
         work: impl Future<Output = Result<T, CheckError>> + Send + 'static,
     ) -> Result<T, CheckError> {
-        self.0.tasks.spawn(work.in_current_span()).await?
+        self.start(work).await?
+    }
+
+    fn start<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        let runtime = self.0.runtime.clone().unwrap_or_else(Handle::current);
+        self.0.tasks.spawn_on(work.in_current_span(), &runtime)
     }
 }
 

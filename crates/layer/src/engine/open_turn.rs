@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::confidence::Tokens;
 use super::desk::Grant;
-use super::dossier::{self, Dossier, plain, words};
+use super::dossier::{Dossier, plain, words};
 use super::in_flight::Flying;
 use super::telemetry::{count_claims, count_turn, stage};
 use super::verify::{Case, Verified};
@@ -147,7 +147,10 @@ impl Progress {
             gen_ai.conversation.id = self.turn.scope,
             gen_ai.request.model = self.turn.model
         );
-        let (engine, room) = (self.engine.clone(), limits::room_for(&self.turn.evidence, &answer));
+        let (engine, room) = (
+            self.engine.clone(),
+            limits::room_for(&self.turn.evidence, &answer),
+        );
         let _room = engine.0.workbench.acquire_many(room).await;
         self.check_piece(answer, &logprobs).instrument(span).await
     }
@@ -296,11 +299,14 @@ impl Progress {
         self.engine.ledger().wording(&self.ticket, &phrasing)
     }
 
-    async fn prepare(&self) -> Result<(Head, Evidence, Vec<Exhibit>), CheckError> {
-        let (turn, ledger) = (Arc::clone(&self.turn), self.engine.ledger().clone());
+    async fn prepare(&self) -> Result<(Head, Arc<Evidence>, Vec<Exhibit>), CheckError> {
+        let (turn, parts) = (Arc::clone(&self.turn), Arc::clone(&self.engine.0));
         let tenant = self.ticket.tenant().clone();
         let prepare = move || {
-            let (evidence, exhibits) = dossier::split(&turn.evidence, "evidence", Arrival::Fresh);
+            let (evidence, exhibits) =
+                parts
+                    .splitter
+                    .split(&tenant, &turn.evidence, "evidence", Arrival::Fresh);
             let notes = turn
                 .evidence
                 .iter()
@@ -320,7 +326,7 @@ impl Progress {
             });
             let json = serde_json::to_vec(&*turn).expect("a turn is plain data");
             let head = Head {
-                digest: ledger.digest(&tenant, [json]),
+                digest: parts.ledger.digest(&tenant, [json]),
                 samples: samples.collect(),
                 notes: notes.collect(),
             };

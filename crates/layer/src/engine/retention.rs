@@ -24,6 +24,7 @@ impl Engine {
     /// Removes what retention no longer keeps, and returns how many turns that was.
     /// The engine does this by itself every 15 seconds.
     pub async fn expire(&self) -> Result<usize, LedgerError> {
+        self.0.splitter.forget_old();
         let mut expired = 0;
         for tenant in self.ledger().tenants().await? {
             let retention = self.0.retention;

@@ -33,18 +33,27 @@ async fn stored_keys(store: &dyn Store, order: Order, limit: usize) -> Vec<Strin
     receiver.recv().unwrap()
 }
 
-async fn put(store: &dyn Store, key: &'static str, then: Result<(), LedgerError>) -> Result<(), LedgerError> {
-    let put = store.write("t", Box::new(move |tables| {
-        tables.set(Table::Turns, key, Some("1".into()));
-        assert_eq!(tables.get(Table::Turns, key)?.as_deref(), Some("1"));
-        then
-    }));
+async fn put(
+    store: &dyn Store,
+    key: &'static str,
+    then: Result<(), LedgerError>,
+) -> Result<(), LedgerError> {
+    let put = store.write(
+        "t",
+        Box::new(move |tables| {
+            tables.set(Table::Turns, key, Some("1".into()));
+            assert_eq!(tables.get(Table::Turns, key)?.as_deref(), Some("1"));
+            then
+        }),
+    );
     put.await
 }
 
 pub(crate) async fn exported(store: &dyn Store) -> String {
     let (mut file, mut text) = (tempfile::tempfile().unwrap(), String::new());
-    store::export(store, file.try_clone().unwrap()).await.unwrap();
+    store::export(store, file.try_clone().unwrap())
+        .await
+        .unwrap();
     file.rewind().unwrap();
     file.read_to_string(&mut text).unwrap();
     text
@@ -60,7 +69,10 @@ async fn keys_are_in_byte_order_and_a_failed_job_leaves_no_trace(place: Place) {
         put(store, "B", Ok(())),
     );
     assert!(matches!(outcomes, (Ok(()), Err(_), Ok(()), Ok(()), Ok(()))));
-    assert_eq!(stored_keys(store, Order::Ascending, 9).await, ["b\u{1f}z", "b a", "é"]);
+    assert_eq!(
+        stored_keys(store, Order::Ascending, 9).await,
+        ["b\u{1f}z", "b a", "é"]
+    );
     assert_eq!(stored_keys(store, Order::Descending, 2).await, ["é", "b a"]);
 }
 
@@ -69,16 +81,22 @@ async fn a_job_sees_its_own_changes_in_scans(place: Place) {
     for key in ["b", "c", "d", "f"] {
         put(store, key, Ok(())).await.unwrap();
     }
-    let change = store.write("t", Box::new(|tables| {
-        tables.set(Table::Turns, "b", None);
-        tables.set(Table::Turns, "c", None);
-        tables.set(Table::Turns, "e", Some("1".into()));
-        assert_eq!(keys(tables, Order::Ascending, 1), ["d"]);
-        assert_eq!(keys(tables, Order::Descending, 2), ["f", "e"]);
-        Ok(())
-    }));
+    let change = store.write(
+        "t",
+        Box::new(|tables| {
+            tables.set(Table::Turns, "b", None);
+            tables.set(Table::Turns, "c", None);
+            tables.set(Table::Turns, "e", Some("1".into()));
+            assert_eq!(keys(tables, Order::Ascending, 1), ["d"]);
+            assert_eq!(keys(tables, Order::Descending, 2), ["f", "e"]);
+            Ok(())
+        }),
+    );
     change.await.unwrap();
-    assert_eq!(stored_keys(store, Order::Ascending, 9).await, ["d", "e", "f"]);
+    assert_eq!(
+        stored_keys(store, Order::Ascending, 9).await,
+        ["d", "e", "f"]
+    );
 }
 
 async fn an_export_carries_the_seed_and_the_fingerprints_to_another_store(place: Place) {
@@ -90,13 +108,18 @@ async fn an_export_carries_the_seed_and_the_fingerprints_to_another_store(place:
     let export = exported(&*first.open().await).await;
 
     let store = place.open().await;
-    store::import(&*store, export.replace('\n', "\r\n").as_bytes()).await.unwrap();
+    store::import(&*store, export.replace('\n', "\r\n").as_bytes())
+        .await
+        .unwrap();
     assert_eq!(exported(&*store).await, export);
     let again = store::import(&*store, export.as_bytes()).await;
     assert!(matches!(again, Err(TransferError::Occupied)));
 
     let rig = Rig::literal(|engine| engine.store(store).seed([9; 32])).await;
-    let after = rig.as_tenant("é").say("b", FIVE_YEARS, &[FIVE_YEARS.into()]).await;
+    let after = rig
+        .as_tenant("é")
+        .say("b", FIVE_YEARS, &[FIVE_YEARS.into()])
+        .await;
     assert_eq!((after.belief, after.reason), (before.belief, Reason::Echo));
 }
 
@@ -110,11 +133,16 @@ async fn a_damaged_export_is_refused_and_can_be_imported_again(place: Place) {
     let (cut_short, _) = export.trim_end().rsplit_once('\n').unwrap();
     let store = place.open().await;
     for (damaged, cause) in [
-        (export.replace("\"version\":1", "\"version\":2"), "upgrade paidup"),
+        (
+            export.replace("\"version\":1", "\"version\":2"),
+            "upgrade paidup",
+        ),
         (cut_short.to_owned(), "cut short"),
         (export.replacen("five", "nine", 1), "checksum"),
     ] {
-        let error = store::import(&*store, damaged.as_bytes()).await.unwrap_err();
+        let error = store::import(&*store, damaged.as_bytes())
+            .await
+            .unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
     let half = Engine::builder(std::sync::Arc::new(Literal)).store(store.clone());
@@ -133,10 +161,17 @@ async fn erasure_leaves_no_text_in_any_table(place: Place) {
     let turn = Turn {
         model: Some("quokka-1".into()),
         question: Some("How long does the quokka live?".into()),
-        ..turn("quokka-chat", answer, &[page("quokka#1", "The quokka lives ten years.")])
+        ..turn(
+            "quokka-chat",
+            answer,
+            &[page("quokka#1", "The quokka lives ten years.")],
+        )
     };
     rig.check(with_id("quokka-turn", turn)).await.unwrap();
     assert!(exported(&*store).await.contains("quokka"));
-    rig.engine.erase_scope(&rig.tenant, "quokka-chat").await.unwrap();
+    rig.engine
+        .erase_scope(&rig.tenant, "quokka-chat")
+        .await
+        .unwrap();
     assert!(!exported(&*store).await.contains("quokka"));
 }

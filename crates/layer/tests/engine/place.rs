@@ -28,7 +28,10 @@ impl Place {
         let schema = paidup_layer::new_turn_id();
         let (client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
         tokio::spawn(connection);
-        client.batch_execute(&format!("CREATE SCHEMA {schema}")).await.unwrap();
+        client
+            .batch_execute(&format!("CREATE SCHEMA {schema}"))
+            .await
+            .unwrap();
         Self::Postgres(format!("{url}?options=-csearch_path%3D{schema}"))
     }
 

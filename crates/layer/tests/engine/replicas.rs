@@ -28,7 +28,10 @@ async fn page_through(rig: &Rig, writing: &AtomicBool) -> Vec<Decision> {
             limit: Some(7),
             ..DecisionFilter::default()
         };
-        let page = rig.engine.ledger().decisions(&rig.tenant, filter, rig.engine.now());
+        let page = rig
+            .engine
+            .ledger()
+            .decisions(&rig.tenant, filter, rig.engine.now());
         let rows = page.await.unwrap().items;
         if rows.is_empty() && is_last_look {
             return log;
@@ -46,7 +49,8 @@ async fn concurrent_turns_have_a_serial_order_and_paging_skips_none() {
         for number in (client..240).step_by(8) {
             let (home, away) = (replicas[client % 2], replicas[1 - client % 2]);
             if number % 3 == 0 {
-                let (a, b) = tokio::join!(home.claim(numbered(number)), away.claim(numbered(number)));
+                let (a, b) =
+                    tokio::join!(home.claim(numbered(number)), away.claim(numbered(number)));
                 assert_eq!(a, b);
             } else {
                 home.claim(numbered(number)).await;
@@ -78,7 +82,10 @@ async fn a_revocation_on_one_replica_holds_for_a_turn_under_way_on_another() {
     second.set_revoked("terms", true).await;
     drop(shut);
     let result = under_way.await.unwrap().unwrap();
-    assert_eq!(standing(&result.claims[0]), (Status::Unpaid, Reason::Revoked));
+    assert_eq!(
+        standing(&result.claims[0]),
+        (Status::Unpaid, Reason::Revoked)
+    );
 }
 
 #[tokio::test]
@@ -87,13 +94,23 @@ async fn a_newer_schema_stops_new_and_running_replicas() {
     let (rig, Place::Postgres(url)) = (place.rig().await, &place) else {
         unreachable!()
     };
-    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls)
+        .await
+        .unwrap();
     tokio::spawn(connection);
-    client.batch_execute("UPDATE paidup_schema SET version = 99").await.unwrap();
+    client
+        .batch_execute("UPDATE paidup_schema SET version = 99")
+        .await
+        .unwrap();
 
-    assert!(matches!(PostgresStore::open(url).await, Err(StoreError::NewerSchema(99))));
+    assert!(matches!(
+        PostgresStore::open(url).await,
+        Err(StoreError::NewerSchema(99))
+    ));
     assert!(matches!(
         rig.check(turn("a", TWO_YEARS, &[])).await,
-        Err(CheckError::Ledger(LedgerError::Store(StoreError::NewerSchema(99))))
+        Err(CheckError::Ledger(LedgerError::Store(
+            StoreError::NewerSchema(99)
+        )))
     ));
 }

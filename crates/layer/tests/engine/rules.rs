@@ -456,4 +456,3 @@ async fn a_streamed_turn_is_one_turn(rig: Rig) {
     );
     assert_eq!(rig.belief(claims[0]).await.belief.statements, 1);
 }
-

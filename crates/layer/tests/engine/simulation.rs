@@ -19,6 +19,14 @@ const HOUR: i64 = 3600;
 const RECEIPT_TTL: i64 = 24 * HOUR;
 const MAX_AGE: i64 = 30 * 24 * HOUR;
 
+/// Two words apart, so that no fact is a near echo of another.
+const THINGS: [&str; 4] = [
+    "frame warranty",
+    "office lease",
+    "parking permit",
+    "fishing licence",
+];
+
 on_every_store!(with_place: the_engine_agrees_with_a_naive_model);
 
 /// Facts about one thing contradict each other.
@@ -68,7 +76,7 @@ struct Model {
 impl Fact {
     fn random(rng: &mut Rng) -> Self {
         Self {
-            thing: rng.choice(["warranty", "lease", "permit", "licence"]).unwrap(),
+            thing: rng.choice(THINGS).unwrap(),
             years: rng.u8(2..4),
         }
     }
@@ -81,24 +89,45 @@ impl Fact {
 impl Said {
     fn random(rng: &mut Rng, id: String, at: i64) -> Self {
         let (claim, other) = (Fact::random(rng), Fact::random(rng));
-        let quote = rng.choice([claim, Fact { thing: claim.thing, ..other }, other]).unwrap();
+        let quote = rng
+            .choice([
+                claim,
+                Fact {
+                    thing: claim.thing,
+                    ..other
+                },
+                other,
+            ])
+            .unwrap();
         let given = match rng.u8(..8) {
             0..3 => Given::Nothing,
             3 => Given::FromModel(quote),
             4 => Given::Unsigned(quote),
             _ => Given::OnPage(quote, rng.u8(..3)),
         };
-        Self { id, scope: scope(rng), claim, given, at }
+        Self {
+            id,
+            scope: scope(rng),
+            claim,
+            given,
+            at,
+        }
     }
 
     fn turn(&self) -> Turn {
         let passage = match self.given {
             Given::Nothing => None,
-            Given::FromModel(fact) => Some(Passage { origin: Origin::Model, ..fact.text().as_str().into() }),
+            Given::FromModel(fact) => Some(Passage {
+                origin: Origin::Model,
+                ..fact.text().as_str().into()
+            }),
             Given::Unsigned(fact) => Some(fact.text().as_str().into()),
             Given::OnPage(fact, number) => Some(page(&format!("{number}#1"), &fact.text())),
         };
-        with_id(&self.id, turn(self.scope, &self.claim.text(), passage.as_slice()))
+        with_id(
+            &self.id,
+            turn(self.scope, &self.claim.text(), passage.as_slice()),
+        )
     }
 }
 
@@ -108,8 +137,15 @@ fn scope(rng: &mut Rng) -> &'static str {
 
 impl Model {
     fn hear(&mut self, said: &Said) -> Status {
-        let Said { scope, claim, at, .. } = *said;
-        let mut sight = |fact| *self.is_echo.entry(fact).or_insert(self.ever_claimed.contains(&fact));
+        let Said {
+            scope, claim, at, ..
+        } = *said;
+        let mut sight = |fact| {
+            *self
+                .is_echo
+                .entry(fact)
+                .or_insert(self.ever_claimed.contains(&fact))
+        };
         let counted = match said.given {
             Given::Nothing | Given::FromModel(_) => None,
             Given::Unsigned(fact) => (!sight(fact)).then_some((fact, None)),
@@ -121,17 +157,37 @@ impl Model {
         };
         self.ever_claimed.insert(claim);
         if let Some((quote, page)) = counted.filter(|(quote, _)| quote.thing == claim.thing) {
-            let same = |slip: &mut Slip| (slip.scope, slip.claim, slip.quote, slip.page) == (scope, claim, quote, page);
-            let at = self.slips.extract_if(.., same).fold(at, |at, slip| at.max(slip.at));
+            let same = |slip: &mut Slip| {
+                (slip.scope, slip.claim, slip.quote, slip.page) == (scope, claim, quote, page)
+            };
+            let at = self
+                .slips
+                .extract_if(.., same)
+                .fold(at, |at, slip| at.max(slip.at));
             let turn = said.id.clone();
-            self.slips.push(Slip { scope, claim, quote, page, at, turn });
+            self.slips.push(Slip {
+                scope,
+                claim,
+                quote,
+                page,
+                at,
+                turn,
+            });
         }
 
         let holds = |slip: &&Slip| {
-            let page_holds = |page| !self.revoked.contains(&page) && self.pages[&page] == slip.quote;
-            (slip.scope, slip.claim) == (scope, claim) && at - slip.at < RECEIPT_TTL && slip.page.is_none_or(page_holds)
+            let page_holds =
+                |page| !self.revoked.contains(&page) && self.pages[&page] == slip.quote;
+            (slip.scope, slip.claim) == (scope, claim)
+                && at - slip.at < RECEIPT_TTL
+                && slip.page.is_none_or(page_holds)
         };
-        let says = |agrees| self.slips.iter().filter(holds).any(|slip| (slip.quote == claim) == agrees);
+        let says = |agrees| {
+            self.slips
+                .iter()
+                .filter(holds)
+                .any(|slip| (slip.quote == claim) == agrees)
+        };
         match (says(true), says(false)) {
             (true, false) => Status::Paid,
             (false, true) => Status::Refuted,
@@ -142,14 +198,20 @@ impl Model {
 
     fn forget(&mut self, is_gone: impl Fn(usize, &Said) -> bool) -> usize {
         let mut place = 0..;
-        let gone = self.turns.extract_if(.., |(said, _)| is_gone(place.next().unwrap(), said));
+        let gone = self
+            .turns
+            .extract_if(.., |(said, _)| is_gone(place.next().unwrap(), said));
         let gone: Vec<String> = gone.map(|(said, _)| said.id).collect();
         self.slips.retain(|slip| !gone.contains(&slip.turn));
         gone.len()
     }
 
     fn expire(&mut self, now: i64) {
-        let old = self.turns.iter().take_while(|(said, _)| now - said.at >= MAX_AGE).count();
+        let old = self
+            .turns
+            .iter()
+            .take_while(|(said, _)| now - said.at >= MAX_AGE)
+            .count();
         self.forget(|place, _| place < old);
     }
 }
@@ -183,12 +245,20 @@ async fn play(mut place: Place, rng: &mut Rng) {
         match (rng.u8(..100), earlier) {
             (0..6, Some((said, result))) => {
                 assert_eq!(rig.check(said.turn()).await.unwrap(), result, "step {step}");
-                let other = rig.check(with_id(&said.id, turn(said.scope, SHIPPING, &[]))).await;
-                assert!(matches!(other, Err(CheckError::Ledger(LedgerError::Conflict(_)))));
+                let other = rig
+                    .check(with_id(&said.id, turn(said.scope, SHIPPING, &[])))
+                    .await;
+                assert!(matches!(
+                    other,
+                    Err(CheckError::Ledger(LedgerError::Conflict(_)))
+                ));
             }
             (6..10, Some((erased, _))) => {
-                let count = rig.engine.ledger().erase_turn(&rig.tenant, &erased.id, rig.engine.now());
-                assert_eq!(count.await.unwrap(), model.forget(|_, said| said.id == erased.id));
+                let count = rig.engine.erase_turn(&rig.tenant, &erased.id);
+                assert_eq!(
+                    count.await.unwrap(),
+                    model.forget(|_, said| said.id == erased.id)
+                );
             }
             (10..12, _) => {
                 let scope = scope(rng);
@@ -211,14 +281,22 @@ async fn play(mut place: Place, rng: &mut Rng) {
                 if kind == 25 {
                     let export = exported(&*place.open().await).await;
                     place = place.another().await;
-                    store::import(&*place.open().await, export.as_bytes()).await.unwrap();
+                    store::import(&*place.open().await, export.as_bytes())
+                        .await
+                        .unwrap();
                 }
-                rig = start(place.open().await, now).await.as_tenant(&tenant.to_string());
+                rig = start(place.open().await, now)
+                    .await
+                    .as_tenant(&tenant.to_string());
             }
             _ => {
                 let said = Said::random(rng, step.to_string(), now);
                 let result = rig.check(said.turn()).await.unwrap();
-                assert_eq!(result.claims[0].status, model.hear(&said), "step {step}: {said:?}");
+                assert_eq!(
+                    result.claims[0].status,
+                    model.hear(&said),
+                    "step {step}: {said:?}"
+                );
                 statuses.insert(result.claims[0].status);
                 model.turns.push((said, result));
             }
@@ -226,11 +304,24 @@ async fn play(mut place: Place, rng: &mut Rng) {
         rig.engine.expire().await.unwrap();
         models.iter_mut().for_each(|model| model.expire(now));
         if step % 10 == 9 {
-            let filter = DecisionFilter { limit: Some(STEPS), ..DecisionFilter::default() };
-            let log = rig.engine.ledger().decisions(&rig.tenant, filter, rig.engine.now());
+            let filter = DecisionFilter {
+                limit: Some(STEPS),
+                ..DecisionFilter::default()
+            };
+            let log = rig
+                .engine
+                .ledger()
+                .decisions(&rig.tenant, filter, rig.engine.now());
             let logged = log.await.unwrap().items.into_iter().map(|row| row.claim);
-            let expected = models[tenant].turns.iter().map(|(_, result)| result.claims[0].clone());
-            assert_eq!(Vec::from_iter(logged), Vec::from_iter(expected), "step {step}");
+            let expected = models[tenant]
+                .turns
+                .iter()
+                .map(|(_, result)| result.claims[0].clone());
+            assert_eq!(
+                Vec::from_iter(logged),
+                Vec::from_iter(expected),
+                "step {step}"
+            );
         }
     }
     assert_eq!(statuses.len(), 4, "the history must reach every status");

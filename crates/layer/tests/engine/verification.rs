@@ -1,7 +1,10 @@
 //! Settings, paraphrases, deadlines and interruptions.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use paidup_layer::ledger::store::SqliteStore;
 use paidup_layer::*;
 
 use crate::place::Place;
@@ -82,7 +85,9 @@ async fn a_turn_is_committed_although_its_caller_hangs_up() {
 #[tokio::test]
 async fn a_reopened_ledger_has_its_receipts_fingerprints_and_revocations_but_nothing_erased() {
     let place = Place::sqlite().await;
-let Place::Sqlite(folder) = &place else { unreachable!() };
+    let Place::Sqlite(folder) = &place else {
+        unreachable!()
+    };
     let rig = place.rig().await;
     let paid = rig.say("a", TWO_YEARS, &[page("terms#2", TWO_YEARS)]).await;
     rig.say("private", "The vault code is quetzal.", &[]).await;

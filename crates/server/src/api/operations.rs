@@ -105,10 +105,7 @@ async fn answer_audits(Call { engine, tenant, id }: Call, found: Retrieved) -> R
 }
 
 async fn erase_turn(Call { engine, tenant, id }: Call, _: Nothing) -> Reply<Erased> {
-    let erased_turns = engine
-        .ledger()
-        .erase_turn(&tenant, &id, engine.now())
-        .await?;
+    let erased_turns = engine.erase_turn(&tenant, &id).await?;
     Ok(Erased { erased_turns })
 }
 

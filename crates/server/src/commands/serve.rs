@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use paidup_layer::VerifyLayer;
+use paidup_layer::{Engine, Mode, VerifyLayer};
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 
 use crate::access::{Guard, Keyring};
-use crate::api;
 use crate::config::{Config, ServeFlags};
 use crate::listener::Listener;
 use crate::proxy::Upstream;
 use crate::setup::{Access, engine_builder, open_store};
 use crate::telemetry::{Telemetry, TelemetryFlags};
+use crate::{api, background};
 
 pub(crate) async fn run(flags: ServeFlags) -> Result<()> {
     let config = flags.load()?;
@@ -24,6 +25,24 @@ pub(crate) async fn run(flags: ServeFlags) -> Result<()> {
 
     // These fail fast, so they come before the model.
     let (listener, guard) = listen(&config).await?;
+    let runtime = match (&upstream, config.proxy.mode) {
+        (Some(_), Mode::Observe) => background::start()?,
+        _ => Handle::current(),
+    };
+    let proxy = config.proxy.clone();
+    let engine = runtime.spawn(start_engine(config)).await??;
+
+    let layer = VerifyLayer::with_settings(engine.clone(), proxy)?;
+    let mut router = api::router(&engine, &layer, &guard, telemetry.metrics.clone());
+    if let Some(upstream) = upstream {
+        router = upstream.behind(router, &layer, &guard);
+    }
+    listener.until_stopped(router, &engine).await?;
+    telemetry.finish().await;
+    Ok(())
+}
+
+async fn start_engine(config: Config) -> Result<Engine> {
     let store = open_store(&config, Access::Write).await?;
     // Replicas on one machine would fight over the default folder.
     let folder = match config.database {
@@ -32,20 +51,8 @@ pub(crate) async fn run(flags: ServeFlags) -> Result<()> {
     };
     let index_dir = folder.map(|folder| folder.join("index"));
     let builder = engine_builder(&config.verifier(), &config.retrieval(), index_dir).await?;
-    let engine = builder
-        .store(store)
-        .settings(config.settings())
-        .build()
-        .await?;
-
-    let layer = VerifyLayer::with_settings(engine.clone(), config.proxy)?;
-    let mut router = api::router(&engine, &layer, &guard, telemetry.metrics.clone());
-    if let Some(upstream) = upstream {
-        router = upstream.behind(router, &layer, &guard);
-    }
-    listener.until_stopped(router, &engine).await?;
-    telemetry.finish().await;
-    Ok(())
+    let builder = builder.store(store).settings(config.settings());
+    Ok(builder.runtime(Handle::current()).build().await?)
 }
 
 pub(super) async fn listen(config: &Config) -> Result<(Listener, Guard)> {

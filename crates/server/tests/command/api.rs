@@ -242,7 +242,7 @@ fn a_server_that_cannot_start_says_why() {
         (["--model", "./no-such-folder"], &["no-such-folder"][..]),
         (["--corpus", "no-such-corpus"], &["no-such-corpus"]),
         (["--listen", "0.0.0.0:0"], &["loopback"]),
-        (["--config", &typo], &["line 2", "alfa", "alpha"]),
+        (["--config", &typo], &["gate.alfa", "alpha"]),
         (["--config", &secret], &["line 1"]),
         (["--config", &ranges], &["gate.theta", "audit.top_k"]),
     ] {

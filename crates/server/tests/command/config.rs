@@ -53,8 +53,16 @@ fn the_effective_settings_hide_secrets_and_can_be_read_back() {
         headers.x-token = "hunter2"
     "#;
     let (succeeded, printed, errors) = configured("config", file, &["--theta", "0.25"]);
-    assert!(succeeded && !printed.contains("hunter2"), "{errors}{printed}");
-    for expected in ["postgres://me:***@db/paidup", "theta = 0.25", "alpha = 0.5", "max_age = \"30days\""] {
+    assert!(
+        succeeded && !printed.contains("hunter2"),
+        "{errors}{printed}"
+    );
+    for expected in [
+        "postgres://me:***@db/paidup",
+        "theta = 0.25",
+        "alpha = 0.5",
+        "max_age = \"30days\"",
+    ] {
         assert!(printed.contains(expected), "{expected}\n{printed}");
     }
     assert_eq!(configured("config", &printed, &[]).1, printed);

@@ -12,7 +12,10 @@ fn start(limits: &str) -> (Server, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("paidup.toml");
     std::fs::write(&file, format!("[limits]\n{limits}")).unwrap();
-    (Server::start(folder.path(), &["--config", file.to_str().unwrap()]), folder)
+    (
+        Server::start(folder.path(), &["--config", file.to_str().unwrap()]),
+        folder,
+    )
 }
 
 async fn begin(server: &Server, bytes: &str) -> TcpStream {
@@ -44,9 +47,16 @@ async fn slow_clients_and_oversized_requests_are_sent_away() {
     assert!(!until_closed(half_a_head).await.contains("200"));
     assert!(until_closed(half_a_body).await.starts_with("HTTP/1.1 408"));
     assert!(until_closed(huge).await.starts_with("HTTP/1.1 413"));
-    assert!(until_closed(crowding).await.contains("limits.request_memory"));
+    assert!(
+        until_closed(crowding)
+            .await
+            .contains("limits.request_memory")
+    );
 
-    let nested = format!(r#"{{"answer": "Hello.", "evidence": {}}}"#, "[".repeat(100_000));
+    let nested = format!(
+        r#"{{"answer": "Hello.", "evidence": {}}}"#,
+        "[".repeat(100_000)
+    );
     assert_eq!(server.call(Method::POST, "/turns", nested).await.0, 422);
     server.post("/turns", json!({"answer": "Hello."})).await;
 }
@@ -73,7 +83,10 @@ async fn a_shutdown_finishes_the_request_under_way() {
     let body = json!({"id": "last", "answer": "The frame warranty lasts three years."}).to_string();
     let expecting = head(body.len()).replace("host:", "expect: 100-continue\r\nhost:");
     let mut socket = begin(&server, &expecting).await;
-    socket.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).await.unwrap();
+    socket
+        .read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()])
+        .await
+        .unwrap();
     server.terminate();
     while TcpStream::connect(server.address()).await.is_ok() {
         tokio::task::yield_now().await;

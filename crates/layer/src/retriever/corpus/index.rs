@@ -83,9 +83,9 @@ impl Index {
         let index = match dir {
             Some(dir) => {
                 let mut private = fs::DirBuilder::new();
-#[cfg(unix)]
-std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-private.recursive(true).create(dir)?;
+                #[cfg(unix)]
+                std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
+                private.recursive(true).create(dir)?;
                 tantivy::Index::open_or_create(MmapDirectory::open(dir)?, schema.build())?
             }
             None => tantivy::Index::create_in_ram(schema.build()),
