@@ -178,14 +178,14 @@ DOMAINS = (
 # Short facts whose subject is a plain noun: what it is, what it measures, and ways to say so.
 TERMS = (
     ("years", "{s} lasts {v} / {s} runs for {v} / {s} is valid for {v} / {s} ends after {v}",
-        "the warranty|the lease|the contract|the licence|the permit|the certificate|the battery"
-        "|the extended warranty|the passport"),
+        ("the warranty|the lease|the contract|the licence|the permit|the certificate|the battery"
+        "|the extended warranty|the passport")),
     ("days", "{s} takes {v} / {s} is completed in {v} / allow {v} for {s} / {s} usually takes {v}",
-        "shipping|a refund|a repair|approval|installation|express delivery|standard delivery"
-        "|a bank transfer|verification"),
+        ("shipping|a refund|a repair|approval|installation|express delivery|standard delivery"
+        "|a bank transfer|verification")),
     ("money", "{s} is {v} / {s} costs {v} / we charge {v} for {s} / {s} comes to {v}",
-        "the late fee|the deposit|delivery|a replacement card|the cancellation fee|parking"
-        "|breakfast|a day pass|the setup fee"),
+        ("the late fee|the deposit|delivery|a replacement card|the cancellation fee|parking"
+        "|breakfast|a day pass|the setup fee")),
     ("time", "{s} is at {v} / {s} starts at {v} / {s} begins at {v}",
         "check-in|boarding|the tour|dinner|the lecture|the backup|registration"),
 )

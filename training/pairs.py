@@ -138,8 +138,7 @@ def main() -> None:
         prose = [
             pair
             for pair in pairs
-            if pair["set"] in ("ragtruth", "fm2", "wice")
-            and not pair["turn"]["evidence"][0]["text"].startswith("{")
+            if pair["set"] in ("ragtruth", "fm2", "wice") and not pair["turn"]["evidence"][0]["text"].startswith("{")
         ]
         questions, claims = read(folder / "squad_questions.jsonl"), read(folder / "fm2.jsonl")
         titles = {row["group"] for row in claims}

@@ -102,17 +102,15 @@ def render(random: Random, facts: list[Fact]) -> list[Row]:
         return [{"text": json.dumps(records if len(records) > 1 else records[0])}]
     if style < 0.3:
         columns = list(dict.fromkeys(key for record in records for key in record))
-        shown = {True: "yes", False: "no", None: ""}
+        shown: dict[object, str] = {True: "yes", False: "no", None: ""}
         rows = [[column.replace("_", " ") for column in columns], ["---"] * len(columns)]
-        rows += [[shown.get(r.get(c), r.get(c, "")) for c in columns] for r in records]
+        rows += [[shown.get(r.get(c), str(r.get(c))) for c in columns] for r in records]
         return [{"text": "\n".join(f"| {' | '.join(row)} |" for row in rows)}]
     if style < 0.45:
         return [
             {
                 "title": fact.subject.removeprefix("the "),
-                "text": sentence(
-                    Fact(f"the {fact.subject.split()[-1]}", fact.about, fact.value).say(random)
-                ),
+                "text": sentence(Fact(f"the {fact.subject.split()[-1]}", fact.about, fact.value).say(random)),
             }
             for fact in known
         ]

@@ -32,9 +32,7 @@ def part_of(group: str) -> str:
     return "train" if draw < 66 else "tuning" if draw < 80 else "test"
 
 
-def turn(
-    kind: str, evidence: list[Any], answer: str, labels: list[int], question: str | None = None
-) -> Row:
+def turn(kind: str, evidence: list[Any], answer: str, labels: list[int], question: str | None = None) -> Row:
     """A turn whose last claim has the given labels."""
     return {
         "set": kind,

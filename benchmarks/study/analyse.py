@@ -4,14 +4,15 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from ask import Row, read_rows
 from matplotlib import pyplot as plt
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
 
 RESAMPLES = 2000
 THETA = 0.9
@@ -49,7 +50,9 @@ def tabulate(rows: list[Row]) -> Answers:
         return np.array([cell(row) for row in rows], dtype=float)
 
     first = rows[0]["claims"][0]
-    gates = {name: np.array([audit_chance(row, name) for row in rows]) for name in [first["gate"]["name"], *first["shadows"]]}
+    gates = {
+        name: np.array([audit_chance(row, name) for row in rows]) for name in [first["gate"]["name"], *first["shadows"]]
+    }
     return Answers(
         question=np.unique([row["question_id"] for row in rows], return_inverse=True)[1],
         turn=column(lambda row: row["turn"]),
@@ -135,7 +138,9 @@ def print_gates(title: str, samples: list[Answers], read: Callable[[Answers], di
 
 
 def print_kinds(answers: Answers) -> None:
-    print("\n### By passage\n\n| Passage | Answer | Answers | Audited | Already contradicted | Paid |\n|---|---|--:|--:|--:|--:|")
+    print(
+        "\n### By passage\n\n| Passage | Answer | Answers | Audited | Already contradicted | Paid |\n|---|---|--:|--:|--:|--:|"
+    )
     for near_miss, wrong in [(False, False), (False, True), (True, False), (True, True)]:
         kind = answers.take((answers.near_miss == near_miss) & (answers.wrong == wrong))
         audited = kind.gates["attribution"] > 0
@@ -147,7 +152,9 @@ def print_kinds(answers: Answers) -> None:
 def plot_ratchet(answers: Answers, path: Path) -> None:
     figure, axes = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
     turns = np.unique(answers.turn)
-    print("\n### By turn\n\n| Answer | Turn | Median confidence | Threshold audits | Attribution audits |\n|---|--:|--:|--:|--:|")
+    print(
+        "\n### By turn\n\n| Answer | Turn | Median confidence | Threshold audits | Attribution audits |\n|---|--:|--:|--:|--:|"
+    )
     for name, wrong, style in [("wrong", True, "C3o-"), ("right", False, "C0s--")]:
         groups = [answers.take((answers.turn == turn) & (answers.wrong == wrong)) for turn in turns]
         low, median, high = np.transpose([np.percentile(it.confidence, [25, 50, 75]) for it in groups])
@@ -168,9 +175,20 @@ def plot_catches(answers: Answers, path: Path) -> None:
     axes.plot([0, wrong, total], [0, wrong, wrong], color="grey", label="a gate that knew the answers")
     axes.plot([0, total], [0, wrong], ":", color="grey", label="uniform")
     for name, confidence, style in [(LEAST, answers.confidence, "C1--"), (MEAN, answers.mean_confidence, "C4-.")]:
-        axes.plot(np.arange(1, total + 1), np.cumsum(answers.wrong[np.argsort(confidence)]), style, label=f"{name}, as θ rises")
+        axes.plot(
+            np.arange(1, total + 1),
+            np.cumsum(answers.wrong[np.argsort(confidence)]),
+            style,
+            label=f"{name}, as θ rises",
+        )
     chances = answers.gates["attribution"]
-    axes.plot([0, chances.sum()], [0, chances[answers.wrong].sum()], "C2o-", markevery=[1], label="attribution, as α rises to 1")
+    axes.plot(
+        [0, chances.sum()],
+        [0, chances[answers.wrong].sum()],
+        "C2o-",
+        markevery=[1],
+        label="attribution, as α rises to 1",
+    )
     axes.set(xlabel="Answers audited", ylabel="Wrong answers audited", xlim=(0, total), ylim=(0, None))
     axes.legend(loc="lower right", frameon=False)
     figure.savefig(path, metadata={"Date": None})
@@ -195,7 +213,9 @@ def main() -> None:
     print_gates("At the default settings", samples, lambda it: it.gates)
     print_gates("First answers only, at equal audits", [it.take(it.turn == 1) for it in samples], at_equal_audits)
     print_kinds(answers)
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "paidup", "axes.spines.top": False, "axes.spines.right": False})
+    plt.rcParams.update(
+        {"svg.fonttype": "none", "svg.hashsalt": "paidup", "axes.spines.top": False, "axes.spines.right": False}
+    )
     plot_ratchet(answers, args.plots / "study-confidence.svg")
     plot_catches(answers, args.plots / "study-catches.svg")
 

@@ -45,8 +45,7 @@ def near_miss(question: Row, own: Row, passages: list[Row]) -> Row | None:
     others = [
         passage
         for passage in passages
-        if passage["title"] == own["title"]
-        and not contains_answer(passage["text"], question["answers"])
+        if passage["title"] == own["title"] and not contains_answer(passage["text"], question["answers"])
     ]
     return max(others, key=lambda it: len(asked & set(words(it["text"]))), default=None)
 

@@ -35,9 +35,7 @@ class Session:
     def turns(self, count):
         deadline = time.monotonic() + harness.PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            rows = harness.get(f"{self.proxy}/paidup/v1/decisions?scope={self.scope}")[
-                "items"
-            ]
+            rows = harness.get(f"{self.proxy}/paidup/v1/decisions?scope={self.scope}")["items"]
             if len(ids := sorted({row["turn"] for row in rows})) >= count:
                 return [harness.turn(self.proxy, turn_id) for turn_id in ids]
             time.sleep(0.1)
@@ -48,9 +46,7 @@ class Session:
         turn = self.turns(turns)[-1]
         assert [claim["status"] for claim in turn["claims"]] == ["paid", "unpaid"]
         places = {note["passage"]: note["found_in"] for note in turn["evidence"]}
-        assert place in {
-            places.get(receipt["passage"]) for receipt in turn["claims"][0]["receipts"]
-        }
+        assert place in {places.get(receipt["passage"]) for receipt in turn["claims"][0]["receipts"]}
         assert question is None or turn["question"] == question
         return turn
 
@@ -78,9 +74,7 @@ class TestLangChain:
         from langchain_core.embeddings import DeterministicFakeEmbedding
         from langchain_core.vectorstores import InMemoryVectorStore
 
-        return InMemoryVectorStore.from_texts(
-            [OPENED, LENGTH], DeterministicFakeEmbedding(size=8)
-        ).as_retriever()
+        return InMemoryVectorStore.from_texts([OPENED, LENGTH], DeterministicFakeEmbedding(size=8)).as_retriever()
 
     def test_recipe(self, proxy, retriever, capsys):
         exec(harness.recipe("LangChain", "python", proxy), {"retriever": retriever})  # noqa: S102
@@ -95,17 +89,11 @@ class TestLangChain:
     def test_conversational_retrieval(self, session, model, retriever):
         from langchain_classic.chains import ConversationalRetrievalChain
 
-        chain = ConversationalRetrievalChain.from_llm(
-            model, retriever, rephrase_question=False
-        )
-        chain.invoke(
-            {"question": QUESTION, "chat_history": [("Who painted it?", HEARSAY)]}
-        )
+        chain = ConversationalRetrievalChain.from_llm(model, retriever, rephrase_question=False)
+        chain.invoke({"question": QUESTION, "chat_history": [("Who painted it?", HEARSAY)]})
         session.expect("fence:langchain", turns=2)
         condensing = session.turns(2)[0]
-        assert [
-            (note["found_in"], note["origin"]) for note in condensing["evidence"]
-        ] == [("fence:history", "model")]
+        assert [(note["found_in"], note["origin"]) for note in condensing["evidence"]] == [("fence:history", "model")]
 
     def test_retriever_tool_streamed(self, session, model, retriever):
         from langchain_core.messages import AIMessage
@@ -117,9 +105,7 @@ class TestLangChain:
             "id": "1",
             "type": "tool_call",
         }
-        result = create_retriever_tool(
-            retriever, "search", "Searches the handbook."
-        ).invoke(call)
+        result = create_retriever_tool(retriever, "search", "Searches the handbook.").invoke(call)
         history = [
             ("user", f"{HEARSAY} Right?"),
             ("assistant", HEARSAY),
@@ -147,12 +133,8 @@ class TestLlamaIndex:
     def index(self):
         from llama_index.core import Document, MockEmbedding, VectorStoreIndex
 
-        document = Document(
-            text=f"{OPENED} {LENGTH}", metadata={"file_path": "kb/bridge.md"}
-        )
-        return VectorStoreIndex.from_documents(
-            [document], embed_model=MockEmbedding(embed_dim=8)
-        )
+        document = Document(text=f"{OPENED} {LENGTH}", metadata={"file_path": "kb/bridge.md"})
+        return VectorStoreIndex.from_documents([document], embed_model=MockEmbedding(embed_dim=8))
 
     def test_recipe(self, proxy, index, capsys):
         exec(harness.recipe("LlamaIndex", "python", proxy), {"index": index})  # noqa: S102
@@ -163,9 +145,7 @@ class TestLlamaIndex:
         turn = session.expect("fence:llamaindex")
         assert turn["claims"][0]["receipts"][0]["source"] == "kb/bridge.md"
 
-    @pytest.mark.parametrize(
-        ("chat_mode", "turns"), [("context", 1), ("condense_plus_context", 2)]
-    )
+    @pytest.mark.parametrize(("chat_mode", "turns"), [("context", 1), ("condense_plus_context", 2)])
     def test_chat_engine(self, session, model, index, chat_mode, turns):
         from llama_index.core.llms import ChatMessage
 
@@ -182,9 +162,7 @@ class TestLlamaIndex:
 
         Refine(llm=model).get_response(QUESTION, [LENGTH, OPENED])
         turn = session.expect("fence:llamaindex", turns=2)
-        assert ("fence:refine", "model") in [
-            (note["found_in"], note["origin"]) for note in turn["evidence"]
-        ]
+        assert ("fence:refine", "model") in [(note["found_in"], note["origin"]) for note in turn["evidence"]]
 
 
 def test_haystack(session):
@@ -202,16 +180,12 @@ def test_haystack(session):
     {% endfor %}
     Question: {{ question }}
     Answer:"""
-    builder = ChatPromptBuilder(
-        [ChatMessage.from_user(template)], required_variables="*"
-    )
+    builder = ChatPromptBuilder([ChatMessage.from_user(template)], required_variables="*")
     prompt = builder.run(
         documents=[Document(content=OPENED), Document(content=LENGTH)],
         question=QUESTION,
     )["prompt"]
-    generator = OpenAIChatGenerator(
-        Secret.from_token("none"), "smollm2", api_base_url=session.base_url
-    )
+    generator = OpenAIChatGenerator(Secret.from_token("none"), "smollm2", api_base_url=session.base_url)
     generator.run(
         prompt,
         generation_kwargs={

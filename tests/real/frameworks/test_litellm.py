@@ -29,16 +29,11 @@ def configuration(model, paidup):
     }
     [recipe] = yaml.safe_load(harness.recipe("LiteLLM", "yaml", paidup))["guardrails"]
     refuse = recipe["litellm_params"] | {"default_on": False}
-    rewrite = refuse | yaml.safe_load(
-        harness.recipe("A notice in place of an error", "yaml", paidup)
-    )
+    rewrite = refuse | yaml.safe_load(harness.recipe("A notice in place of an error", "yaml", paidup))
     guardrails = {"refuse": refuse, "rewrite": rewrite}
     return {
         "model_list": [route],
-        "guardrails": [
-            {"guardrail_name": name, "litellm_params": params}
-            for name, params in guardrails.items()
-        ],
+        "guardrails": [{"guardrail_name": name, "litellm_params": params} for name, params in guardrails.items()],
     }
 
 
@@ -78,10 +73,7 @@ def ask(gateway, guardrail, model, stream, received):
         extra_body={"guardrails": [guardrail]},
     )
     for part in raw.parse() if stream else [raw.parse()]:
-        received.extend(
-            (choice.delta if stream else choice.message).content or ""
-            for choice in part.choices
-        )
+        received.extend((choice.delta if stream else choice.message).content or "" for choice in part.choices)
     return raw.headers["x-litellm-call-id"]
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parents[3]
+PAIDUP = os.environ.get("PAIDUP", str(REPOSITORY / "target/debug/paidup"))
 MODES = ["observe", "annotate", "block", "repair"]
 NOTICE = "[removed]"
 PATIENCE_SECONDS = 180
@@ -25,15 +26,11 @@ def get(url: str) -> Any:
         try:
             with urllib.request.urlopen(url, timeout=PATIENCE_SECONDS) as response:
                 text = response.read().decode()
-                return (
-                    json.loads(text)
-                    if "json" in response.headers["content-type"]
-                    else text
-                )
+                return json.loads(text) if "json" in response.headers["content-type"] else text
         except (urllib.error.URLError, ConnectionError):
             if time.monotonic() > deadline:
                 raise
-            time.sleep(0.1)
+            time.sleep(0.02)
 
 
 def turn(proxy: str, turn_id: str) -> Any:
@@ -45,14 +42,8 @@ def turn(proxy: str, turn_id: str) -> Any:
 
 def recipe(heading: str, language: str, proxy: str) -> str:
     """A code block of the integrations page, pointed at `proxy`."""
-    section = (
-        (REPOSITORY / "docs/integrations.md").read_text().split(f"## {heading}\n")[1]
-    )
-    return (
-        section.split(f"```{language}\n")[1]
-        .split("```")[0]
-        .replace("http://127.0.0.1:8787", proxy)
-    )
+    section = (REPOSITORY / "docs/integrations.md").read_text().split(f"## {heading}\n")[1]
+    return section.split(f"```{language}\n")[1].split("```")[0].replace("http://127.0.0.1:8787", proxy)
 
 
 def free_port() -> int:
@@ -62,15 +53,11 @@ def free_port() -> int:
 
 
 @contextmanager
-def running(
-    command: list[str], log: Path, env: dict[str, str] | None = None
-) -> Iterator[None]:
+def running(command: list[str], log: Path, env: dict[str, str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
     with log.open("w") as output:
-        process = subprocess.Popen(
-            command, stdout=output, stderr=output, env=os.environ | (env or {})
-        )
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | (env or {}))
     try:
-        yield
+        yield process
     finally:
         process.kill()
         process.wait()
@@ -94,9 +81,7 @@ def llama_server(folder: Path) -> Iterator[str]:
 
 
 @contextmanager
-def proxies(
-    folder: Path, upstream: str, modes: list[str], *flags: str
-) -> Iterator[dict[str, str]]:
+def proxies(folder: Path, upstream: str, modes: list[str], *flags: str) -> Iterator[dict[str, str]]:
     """A `paidup serve` for each mode, with the default verifier. Gives their URLs."""
     config = folder / "paidup.toml"
     config.write_text(f'[proxy]\nnotice = "{NOTICE}"\n')
@@ -105,7 +90,7 @@ def proxies(
         for mode in modes:
             address = f"127.0.0.1:{free_port()}"
             command = [
-                str(REPOSITORY / "target/debug/paidup"),
+                PAIDUP,
                 "serve",
                 "--listen",
                 address,

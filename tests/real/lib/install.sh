@@ -19,9 +19,7 @@ install_python() {
 install_llama() {
     export LLAMA_SERVER=$cache/llama/bin/llama-server
     export LLAMA_MODEL=$cache/smollm2-q8.gguf
-    if [ ! -x "$LLAMA_SERVER" ]; then
-        micromamba create --yes --quiet --prefix "$cache/llama" --channel conda-forge 'llama.cpp=9222=cpu*'
-    fi
+    install_conda llama 'llama.cpp=9222=cpu*'
     if [ ! -f "$LLAMA_MODEL" ]; then
         install_python gguf "$lib/gguf-requirements.txt"
         "$cache/gguf/bin/python" "$lib/smollm2_to_gguf.py" "$LLAMA_MODEL.f16"
@@ -29,4 +27,26 @@ install_llama() {
         rm "$LLAMA_MODEL.f16"
         mv "$LLAMA_MODEL.part" "$LLAMA_MODEL"
     fi
+}
+
+# install_debian COMMAND PACKAGE...: installs the packages, unless that command exists.
+install_debian() {
+    if ! command -v "$1" >/dev/null; then
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${@:2}" >/dev/null
+    fi
+}
+
+# install_conda NAME PACKAGE...: conda-forge's packages in $cache/NAME, and their commands on the path.
+install_conda() {
+    if [ ! -d "$cache/$1/bin" ]; then
+        micromamba create --yes --quiet --prefix "$cache/$1" --channel conda-forge "${@:2}"
+    fi
+    PATH=$cache/$1/bin:$PATH
+}
+
+# install_postgres: sets postgres_bin to the folder of Debian's PostgreSQL.
+install_postgres() {
+    install_debian pg_ctlcluster postgresql
+    postgres_bin=$(find /usr/lib/postgresql/*/bin -maxdepth 0 | sort --version-sort | tail -n 1)
 }

@@ -41,12 +41,8 @@ def chat(text: str, thought: str, with_logprobs: bool) -> tuple[Json, list[Json]
     head = {"id": "chatcmpl-a", "created": 1, "model": "scripted"}
     usage = {"prompt_tokens": 5, "completion_tokens": 7, "total_tokens": 12}
 
-    def choice(
-        content: Json, entries: list[Json], finish_reason: str | None = None
-    ) -> Json:
-        logprobs = (
-            {"content": entries, "refusal": None} if with_logprobs and entries else None
-        )
+    def choice(content: Json, entries: list[Json], finish_reason: str | None = None) -> Json:
+        logprobs = {"content": entries, "refusal": None} if with_logprobs and entries else None
         return {
             "index": 0,
             **content,
@@ -58,10 +54,7 @@ def chat(text: str, thought: str, with_logprobs: bool) -> tuple[Json, list[Json]
     whole = choice({"message": message}, tokens(text), "stop")
     choices = [
         choice({"delta": {"role": "assistant", "reasoning_content": thought}}, []),
-        *(
-            choice({"delta": {"content": token["token"]}}, [token])
-            for token in tokens(text)
-        ),
+        *(choice({"delta": {"content": token["token"]}}, [token]) for token in tokens(text)),
         choice({"delta": {}}, [], "stop"),
     ]
     chunk = {**head, "object": "chat.completion.chunk"}
@@ -151,10 +144,7 @@ def responses(text: str, thought: str, with_logprobs: bool) -> tuple[Json, list[
         ("output_item.done", {"output_index": 1, "item": message}),
         ("completed", {"response": body}),
     ]
-    return body, [
-        {"type": f"response.{name}", "sequence_number": n, **data}
-        for n, (name, data) in enumerate(events)
-    ]
+    return body, [{"type": f"response.{name}", "sequence_number": n, **data} for n, (name, data) in enumerate(events)]
 
 
 def messages(text: str, thought: str, _with_logprobs: bool) -> tuple[Json, list[Json]]:
@@ -175,10 +165,7 @@ def messages(text: str, thought: str, _with_logprobs: bool) -> tuple[Json, list[
     def block(index: int, start: Json, deltas: list[Json]) -> list[Json]:
         return [
             {"type": "content_block_start", "index": index, "content_block": start},
-            *(
-                {"type": "content_block_delta", "index": index, "delta": delta}
-                for delta in deltas
-            ),
+            *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
             {"type": "content_block_stop", "index": index},
         ]
 
@@ -207,9 +194,7 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(raw)
         corrected = request["model"] == "wrong" and "fact check" in raw
         text = RIGHT if corrected or request["model"] == "right" else WRONG
-        api = {"completions": chat, "responses": responses, "messages": messages}[
-            self.path.rsplit("/", 1)[1]
-        ]
+        api = {"completions": chat, "responses": responses, "messages": messages}[self.path.rsplit("/", 1)[1]]
         body, events = api(text, f"I recall: {text}", "logprobs" in raw)
 
         self.send_response(200)

@@ -39,18 +39,12 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(ids, key=ids.get))
-    writer.add_token_types(
-        [kinds.CONTROL if i in special else kinds.NORMAL for i in range(len(ids))]
-    )
-    writer.add_token_merges(
-        [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
-    )
+    writer.add_token_types([kinds.CONTROL if i in special else kinds.NORMAL for i in range(len(ids))])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(
-        json.loads(download("tokenizer_config.json"))["chat_template"]
-    )
+    writer.add_chat_template(json.loads(download("tokenizer_config.json"))["chat_template"])
 
 
 def tensors() -> Iterator[tuple[str, np.ndarray]]:
@@ -75,11 +69,7 @@ def add_weights(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     for name, weights in tensors():
         if heads := rotary_heads.get(name.split(".")[-2]):
             # Rotary pairs are split halves in the checkpoint, and adjacent rows in GGUF.
-            weights = (
-                weights.reshape(heads, 2, -1, weights.shape[1])
-                .swapaxes(1, 2)
-                .reshape(weights.shape)
-            )
+            weights = weights.reshape(heads, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
         if weights.ndim == 2:
             weights = weights.astype("<f2")
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights)

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from harness import REPOSITORY, free_port, get
+from harness import PAIDUP, free_port, get
 from scripted_model import LENGTH, OPENED, WRONG, chat
 
 
@@ -77,7 +77,7 @@ def serve(stand_in, tmp_path):
         sidecar = Sidecar(f"127.0.0.1:{free_port()}", tmp_path / "paidup.log")
         config = tmp_path / "paidup.toml"
         config.write_text('audit.reuse_for = "0s"\nproxy.concurrency = 1\n')
-        command = [REPOSITORY / "target/debug/paidup", "serve", "--listen", sidecar.address, *flags]
+        command = [PAIDUP, "serve", "--listen", sidecar.address, *flags]
         command += ["--data-dir", tmp_path / "data", "--config", config]
         command += ["--upstream", stand_in.url, "--retriever", f"{stand_in.url}/search"]
         with sidecar.log.open("w") as log:

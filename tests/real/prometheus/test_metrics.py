@@ -11,7 +11,9 @@ RULES = REPOSITORY / "deploy/prometheus"
 
 
 def promtool(*arguments, stdin=None):
-    result = subprocess.run(["promtool", *arguments], cwd=RULES, input=stdin, text=True, capture_output=True)
+    result = subprocess.run(
+        ["promtool", *arguments], cwd=RULES, input=stdin, text=True, capture_output=True, check=False
+    )
     assert result.returncode == 0, result.stdout + result.stderr
 
 

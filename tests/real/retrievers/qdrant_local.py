@@ -9,9 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from qdrant_client import QdrantClient, models
 
 qdrant = QdrantClient(":memory:")
-qdrant.create_collection(
-    "pages", {"dense": models.VectorParams(size=576, distance=models.Distance.COSINE)}
-)
+qdrant.create_collection("pages", {"dense": models.VectorParams(size=576, distance=models.Distance.COSINE)})
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -32,9 +32,7 @@ def ask(proxy: str, api: str, way: str, request: dict[str, Any]) -> Seen:
         )
     with resource.stream(**request) as stream:
         objects = [plain(event) for event in stream]
-        noun = {"chat": "completion", "responses": "response", "messages": "message"}[
-            api
-        ]
+        noun = {"chat": "completion", "responses": "response", "messages": "message"}[api]
         final = getattr(stream, f"get_final_{noun}")()
     return Seen(text_of(api, final), [*objects, plain(final)])
 
@@ -42,9 +40,7 @@ def ask(proxy: str, api: str, way: str, request: dict[str, Any]) -> Seen:
 @cache
 def resource_of(proxy: str, api: str) -> Any:
     if api == "messages":
-        return anthropic.Anthropic(
-            base_url=proxy, api_key="none", max_retries=0
-        ).messages
+        return anthropic.Anthropic(base_url=proxy, api_key="none", max_retries=0).messages
     client = openai.OpenAI(base_url=f"{proxy}/v1", api_key="none", max_retries=0)
     return client.chat.completions if api == "chat" else client.responses
 
@@ -64,6 +60,4 @@ def delta_of(api: str, event: Any) -> str:
         return "".join(choice.delta.content or "" for choice in event.choices)
     if api == "responses":
         return str(event.delta) if event.type == "response.output_text.delta" else ""
-    return (
-        getattr(event.delta, "text", "") if event.type == "content_block_delta" else ""
-    )
+    return getattr(event.delta, "text", "") if event.type == "content_block_delta" else ""

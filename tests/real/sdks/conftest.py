@@ -18,9 +18,7 @@ def llama(tmp_path_factory):
 def before_llama(llama, tmp_path_factory):
     corpus = tmp_path_factory.mktemp("corpus")
     (corpus / "bridge.md").write_text(f"{OPENED} {LENGTH} {TOLL}\n")
-    with harness.proxies(
-        tmp_path_factory.mktemp("real"), llama, harness.MODES, "--corpus", str(corpus)
-    ) as urls:
+    with harness.proxies(tmp_path_factory.mktemp("real"), llama, harness.MODES, "--corpus", str(corpus)) as urls:
         yield urls
 
 
@@ -28,9 +26,7 @@ def before_llama(llama, tmp_path_factory):
 def before_script(tmp_path_factory):
     with (
         scripted_model() as model,
-        harness.proxies(
-            tmp_path_factory.mktemp("scripted"), model, harness.MODES
-        ) as urls,
+        harness.proxies(tmp_path_factory.mktemp("scripted"), model, harness.MODES) as urls,
     ):
         yield urls
 
@@ -41,9 +37,7 @@ def ask(request):
         yield clients.ask
         return
     command = ["node", Path(__file__).with_name("clients.js")]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as node:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as node:
 
         def through_node(proxy, api, way, body):
             print(

@@ -17,17 +17,9 @@ ASKED = [{"role": "user", "content": "How long is the Harbor Bridge?"}]
 def complete(proxy, stream, **request):
     """The answer's text and its turn."""
     client = openai.OpenAI(base_url=f"{proxy}/v1", api_key="none")
-    raw = client.chat.completions.with_raw_response.create(
-        model="smollm2", max_tokens=40, stream=stream, **request
-    )
-    parts = (
-        [chunk.choices[0].delta for chunk in raw.parse()]
-        if stream
-        else [raw.parse().choices[0].message]
-    )
-    return "".join(part.content or "" for part in parts), harness.turn(
-        proxy, raw.headers["x-paidup-turn"]
-    )
+    raw = client.chat.completions.with_raw_response.create(model="smollm2", max_tokens=40, stream=stream, **request)
+    parts = [chunk.choices[0].delta for chunk in raw.parse()] if stream else [raw.parse().choices[0].message]
+    return "".join(part.content or "" for part in parts), harness.turn(proxy, raw.headers["x-paidup-turn"])
 
 
 def saying(text):
@@ -37,9 +29,7 @@ def saying(text):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_ledger_shows_confidence_audits_and_shadows(before_llama, stream):
-    text, turn = complete(
-        before_llama["observe"], stream, messages=ASKED, extra_body=saying(WRONG_LENGTH)
-    )
+    text, turn = complete(before_llama["observe"], stream, messages=ASKED, extra_body=saying(WRONG_LENGTH))
     assert text == WRONG_LENGTH
     [claim] = turn["claims"]
     assert 0 < claim["confidence"] < 1
@@ -54,9 +44,7 @@ def test_the_ledger_shows_confidence_audits_and_shadows(before_llama, stream):
 @pytest.mark.parametrize("mode", ["block", "repair"])
 def test_what_an_audit_refutes_is_withheld(before_llama, mode, stream):
     forced = saying(f"{OPENED} {WRONG_LENGTH}")
-    text, _ = complete(
-        before_llama[mode], stream, messages=ASKED, logprobs=True, extra_body=forced
-    )
+    text, _ = complete(before_llama[mode], stream, messages=ASKED, logprobs=True, extra_body=forced)
     assert text == f"{OPENED} {harness.NOTICE}"
 
 
@@ -89,9 +77,7 @@ def test_traffic_with_no_evidence_raises_a_warning(llama, tmp_path):
 
 
 def test_several_choices_give_agreement(before_llama):
-    _, turn = complete(
-        before_llama["observe"], False, messages=ASKED, n=2, extra_body=saying(LENGTH)
-    )
+    _, turn = complete(before_llama["observe"], False, messages=ASKED, n=2, extra_body=saying(LENGTH))
     assert turn["claims"][0]["shadows"]["agreement"]["fired"] is False
 
 
@@ -118,27 +104,17 @@ def test_other_paths_and_errors_pass_through(before_llama):
 
 
 def test_a_dead_upstream_is_a_clear_error_and_leaves_the_ledger_alone(tmp_path):
-    with harness.proxies(
-        tmp_path, f"http://127.0.0.1:{harness.free_port()}", ["observe"]
-    ) as urls:
+    with harness.proxies(tmp_path, f"http://127.0.0.1:{harness.free_port()}", ["observe"]) as urls:
         proxy = urls["observe"]
-        with pytest.raises(
-            openai.InternalServerError, match="cannot reach its upstream.*refused"
-        ):
-            openai.OpenAI(
-                base_url=f"{proxy}/v1", api_key="none", max_retries=0
-            ).responses.create(model="m", input="Hi")
-        with pytest.raises(
-            anthropic.InternalServerError, match="cannot reach its upstream.*refused"
-        ):
+        with pytest.raises(openai.InternalServerError, match="cannot reach its upstream.*refused"):
+            openai.OpenAI(base_url=f"{proxy}/v1", api_key="none", max_retries=0).responses.create(model="m", input="Hi")
+        with pytest.raises(anthropic.InternalServerError, match="cannot reach its upstream.*refused"):
             client = anthropic.Anthropic(base_url=proxy, api_key="none", max_retries=0)
             client.messages.create(model="m", max_tokens=1, messages=ASKED)
         assert harness.get(f"{proxy}/paidup/v1/decisions")["items"] == []
 
 
-@pytest.mark.usefixtures(
-    "before_llama"
-)  # The verifier must be downloaded before the roots change.
+@pytest.mark.usefixtures("before_llama")  # The verifier must be downloaded before the roots change.
 def test_an_upstream_over_tls_needs_a_trusted_certificate(tmp_path, monkeypatch):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
@@ -153,9 +129,7 @@ def test_an_upstream_over_tls_needs_a_trusted_certificate(tmp_path, monkeypatch)
 
     def ask(upstream):
         with harness.proxies(tmp_path, upstream, ["observe"]) as urls:
-            client = openai.OpenAI(
-                base_url=f"{urls['observe']}/v1", api_key="none", max_retries=0
-            )
+            client = openai.OpenAI(base_url=f"{urls['observe']}/v1", api_key="none", max_retries=0)
             return client.responses.create(model="right", input="Hi").output_text
 
     with scripted_model(tls) as upstream:
@@ -175,9 +149,7 @@ def test_an_upstream_over_tls_needs_a_trusted_certificate(tmp_path, monkeypatch)
 )
 def test_the_recipes_run(before_llama, heading, language, command):
     code = harness.recipe(heading, language, before_llama["block"])
-    assert "1987" in subprocess.check_output(
-        [*command, code], text=True, cwd=Path(__file__).parent
-    )
+    assert "1987" in subprocess.check_output([*command, code], text=True, cwd=Path(__file__).parent)
 
 
 @pytest.mark.parametrize(
@@ -191,9 +163,4 @@ def test_the_recipes_run(before_llama, heading, language, command):
 )
 def test_the_rust_examples_run(llama, example, shown):
     binary = harness.REPOSITORY / "target/debug/examples" / example
-    assert (
-        shown
-        in subprocess.run(
-            [binary, llama], capture_output=True, text=True, check=True
-        ).stdout
-    )
+    assert shown in subprocess.run([binary, llama], capture_output=True, text=True, check=True).stdout
