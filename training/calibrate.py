@@ -1,4 +1,4 @@
-"""Fits the layer that weighs the model's logits with the word features, on the tuning pairs."""
+"""Finishes the adapter on the tuning pairs: weighs its logits with the word features, and balances it for int8."""
 
 import argparse
 from collections import Counter
@@ -23,6 +23,27 @@ SHARES = {
 }
 # Holds the layer near the model's own logits, where the tuning pairs say little.
 STIFFNESS = 0.01
+
+
+class Watched(Model):
+    """Notes how large each input of each layer runs."""
+
+    def __init__(self, adapter: Path) -> None:
+        super().__init__(adapter)
+        self.squares: dict[str, list[Tensor]] = {}
+
+    def linear(self, name: str, inputs: Tensor) -> Tensor:
+        if inputs.dim() == 3:
+            self.squares.setdefault(name, []).append(inputs.flatten(0, 1).square().amax(0))
+        return super().linear(name, inputs)
+
+    def balances(self) -> dict[str, Tensor]:
+        """Shares each input's range equally between it and its weights, as SmoothQuant does."""
+        balances = {}
+        for name, squares in self.squares.items():
+            inputs = torch.stack(squares).mean(0).sqrt().clamp(min=0.1)
+            balances[f"{name}.balance"] = (self.base[f"{name}.weight"].abs().amax(0) / inputs).sqrt().half()
+        return balances
 
 
 def fit(inputs: Tensor, pairs: list[Row]) -> Tensor:
@@ -55,8 +76,9 @@ def main() -> None:
     args = parser.parse_args()
     pairs = read(args.work / "tuning-pairs.jsonl")
     tokenise(pairs)
-    model = Model(args.work / "trained.safetensors")
-    model.save(args.output, fit(inputs_of(model.predict(pairs), pairs), pairs))
+    model = Watched(args.work / "trained.safetensors")
+    combiner = fit(inputs_of(model.predict(pairs), pairs), pairs)
+    model.save(args.output, combiner=combiner.contiguous(), **model.balances())
 
 
 if __name__ == "__main__":

@@ -72,13 +72,11 @@ class Model:
         for tensor in self.trained.values():
             tensor.requires_grad_()
 
-    def save(self, path: Path, combiner: Tensor | None = None) -> None:
+    def save(self, path: Path, **others: Tensor) -> None:
         tensors = {name: tensor.detach().half() for name, tensor in self.trained.items()}
         # The product applies the adapter only to a model that has this very tensor.
         tensors["base.classifier.weight"] = self.fingerprint
-        if combiner is not None:
-            tensors["combiner"] = combiner.contiguous()
-        save_file(tensors, path)
+        save_file(tensors | others, path)
 
     def linear(self, name: str, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2)

@@ -18,11 +18,11 @@ pub(super) struct Attention {
     relative: Option<Relative>,
 }
 
-/// The position embeddings, already projected, with a row for each distance between two tokens.
+/// The position embeddings, already projected, with a column for each distance between two tokens.
 struct Relative {
-    /// Row `window - 1 + j - i` is what the query at `i` meets at `j`.
+    /// Column `window - 1 + j - i` is what the query at `i` meets at `j`.
     keys: Vec<f32>,
-    /// Row `window - 1 + i - j` is what the key at `j` meets at `i`.
+    /// Column `window - 1 + i - j` is what the key at `j` meets at `i`.
     queries: Vec<f32>,
     window: usize,
 }
@@ -30,6 +30,8 @@ struct Relative {
 /// Position scores are computed for this many tokens at a time. A block needs only the distances
 /// that its own tokens can have, which nearly halves the work.
 const BLOCK: usize = 24;
+/// The kernels copy whole panels of this many columns far faster than a part of one.
+const PANEL: usize = 32;
 
 impl Attention {
     /// `positions` are DeBERTa's normalised relative embeddings.
@@ -58,13 +60,15 @@ impl Attention {
             let window = model.window();
             let by_distance = |part, sign: i64| {
                 let projected = linear(part, Precision::F32)?.apply(&Kernels::new(), positions);
-                let rows = (1 - window as i64..window as i64)
-                    .map(|distance| bucket(sign * distance, model));
-                Ok::<_, String>(
-                    rows.map(|row| &projected[row * width..][..width])
-                        .collect::<Vec<_>>()
-                        .concat(),
-                )
+                let distances = 1 - window as i64..(window + PANEL) as i64;
+                let rows: Vec<_> = distances
+                    .map(|distance| bucket(sign * distance, model))
+                    .collect();
+                let mut table = Vec::with_capacity(width * rows.len());
+                for column in 0..width {
+                    table.extend(rows.iter().map(|row| projected[row * width + column]));
+                }
+                Ok::<_, String>(table)
             };
             Ok::<_, String>(Relative {
                 keys: by_distance("key", -1)?,
@@ -101,10 +105,13 @@ impl Attention {
             let part = |matrix| -> View { view(matrix, self.width).slice((.., columns.clone())) };
             kernels.product(&mut scores, part(&queries), part(&keys).transposed());
             if let Some(relative) = &self.relative {
+                let table = |table| -> View {
+                    view(table, 2 * relative.window - 1 + PANEL).slice((columns.clone(), ..))
+                };
                 relative.each_row(
                     kernels,
                     part(&queries),
-                    part(&relative.keys),
+                    table(&relative.keys),
                     tokens,
                     |i, row| {
                         scores[i * tokens..]
@@ -116,7 +123,7 @@ impl Attention {
                 relative.each_row(
                     kernels,
                     part(&keys),
-                    part(&relative.queries),
+                    table(&relative.queries),
                     asking,
                     |j, row| {
                         scores
@@ -155,16 +162,16 @@ impl Relative {
         others: usize,
         mut visit: impl FnMut(usize, &[f32]),
     ) {
-        let mut scores = vec![0.0; BLOCK * (BLOCK + others)];
+        let mut scores = vec![0.0; BLOCK * (BLOCK + others + PANEL)];
         for start in (0..content.size(0)).step_by(BLOCK) {
             let end = content.size(0).min(start + BLOCK);
-            let distances = self.window - end..self.window - 1 - start + others;
-            let span = distances.len();
+            let span = (end - start - 1 + others).next_multiple_of(PANEL);
+            let distances = self.window - end..self.window - end + span;
             let scores = &mut scores[..(end - start) * span];
             kernels.product(
                 scores,
                 content.slice((start..end, ..)),
-                table.slice((distances, ..)).transposed(),
+                table.slice((.., distances)),
             );
             for (token, row) in (start..end).zip(scores.chunks_exact(span)) {
                 visit(token, &row[end - 1 - token..][..others]);

@@ -5,7 +5,7 @@ use rten_gemm::{
 };
 use rten_simd::{Isa, SimdOp};
 use rten_tensor::NdTensorView;
-use rten_vecmath::{ExtendInit, MinMax, Normalize, NormalizeOptions, Quantize, Sum, SumSquareSub};
+use rten_vecmath::{MinMax, Normalize, NormalizeOptions, Sum, SumSquareSub};
 
 use super::weights::{Weights, disagrees};
 use crate::config::Precision;
@@ -88,8 +88,14 @@ pub(super) fn vectorised(work: impl FnOnce()) {
 
 enum Packed {
     Float(PackedBMatrix<f32>),
-    /// With the scale of each output.
-    Integer(PackedBMatrix<i8>, Vec<f32>),
+    Integer {
+        levels: PackedBMatrix<i8>,
+        /// For each output.
+        scales: Vec<f32>,
+        /// What each input is multiplied by, and its weights divided by. A few inputs run far
+        /// larger than the rest, and would leave those few levels.
+        balance: Vec<f32>,
+    },
 }
 
 pub(super) struct Linear {
@@ -105,7 +111,7 @@ impl Linear {
         [inputs, outputs]: [usize; 2],
         precision: Precision,
     ) -> Result<Self, String> {
-        let matrix = weights.get(&format!("{name}.weight"), inputs)?;
+        let mut matrix = weights.get(&format!("{name}.weight"), inputs)?;
         if matrix.rows != outputs {
             return Err(disagrees(name));
         }
@@ -119,7 +125,12 @@ impl Linear {
             Precision::Int8 => {
                 let (mut levels, mut scales) =
                     (Vec::with_capacity(matrix.values.len()), Vec::new());
-                for row in matrix.values.chunks_exact(inputs) {
+                let balance = weights.added(&format!("{name}.balance"));
+                let balance = balance.map_or_else(|| vec![1.0; inputs], |tensor| tensor.values);
+                for row in matrix.values.chunks_exact_mut(inputs) {
+                    row.iter_mut()
+                        .zip(&balance)
+                        .for_each(|(weight, by)| *weight /= by);
                     let (low, high) = MinMax::new(row).dispatch();
                     let scale = high.max(-low).max(f32::MIN_POSITIVE) / 127.0;
                     levels.extend(
@@ -129,7 +140,11 @@ impl Linear {
                     scales.push(scale);
                 }
                 let levels = NdTensorView::from_data([outputs, inputs], levels.as_slice());
-                Packed::Integer(kernels.integer.prepack_b(levels.transposed()), scales)
+                Packed::Integer {
+                    levels: kernels.integer.prepack_b(levels.transposed()),
+                    scales,
+                    balance,
+                }
             }
         };
         Ok(Self {
@@ -156,8 +171,12 @@ impl Linear {
                 );
                 output
             }
-            Packed::Integer(weight, scales) => {
-                let quantised = Quantised::new(input, self.inputs);
+            Packed::Integer {
+                levels: weight,
+                scales,
+                balance,
+            } => {
+                let quantised = Quantised::new(input, balance);
                 let levels =
                     NdTensorView::from_data([rows, self.inputs], quantised.levels.as_slice());
                 let options = GemmOptions {
@@ -202,19 +221,33 @@ struct Quantised {
 }
 
 impl Quantised {
-    fn new(input: &[f32], columns: usize) -> Self {
-        let (mut levels, mut steps, mut zeros) =
-            (Vec::with_capacity(input.len()), Vec::new(), Vec::new());
-        for row in input.chunks_exact(columns) {
-            let (low, high) = MinMax::new(row).dispatch();
-            let step = (high.max(0.0) - low.min(0.0)).max(1e-12) / 255.0;
-            let zero = (-low.min(0.0) / step).round() as u8;
-            levels.extend_init(|spare| {
-                Quantize::new(row, &mut spare[..columns], 1.0 / step, zero).dispatch()
-            });
-            steps.push(step);
-            zeros.push(zero);
-        }
+    fn new(input: &[f32], balance: &[f32]) -> Self {
+        /// Adding this leaves a small number, rounded, in a float's lowest bits.
+        const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+        let (mut levels, mut steps, mut zeros) = (vec![0; input.len()], Vec::new(), Vec::new());
+        let mut row = vec![0.0; balance.len()];
+        let rows = input
+            .chunks_exact(row.len())
+            .zip(levels.chunks_exact_mut(row.len()));
+        vectorised(
+            #[inline(always)]
+            || {
+                for (given, levels) in rows {
+                    for ((value, given), by) in row.iter_mut().zip(given).zip(balance) {
+                        *value = given * by;
+                    }
+                    let (low, high) = MinMax::new(&row).dispatch();
+                    let step = (high.max(0.0) - low.min(0.0)).max(1e-12) / 255.0;
+                    let (per_step, zero) = (step.recip(), (-low.min(0.0) / step).round());
+                    for (level, value) in levels.iter_mut().zip(&row) {
+                        let exact = (value * per_step + zero).clamp(0.0, 255.0);
+                        *level = (exact + ROUNDER).to_bits() as u8;
+                    }
+                    steps.push(step);
+                    zeros.push(zero as u8);
+                }
+            },
+        );
         Self {
             levels,
             steps,
