@@ -13,6 +13,7 @@ from turns import SUPPORTED, Row, read
 SHARES = {
     "ragtruth": 5.0,
     "fm2": 1.5,
+    "searched": 1.5,
     "wice": 0.7,
     "fever_symmetric": 0.7,
     "traps": 1.0,

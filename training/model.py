@@ -18,7 +18,7 @@ from turns import Row
 BASE = "cross-encoder/nli-deberta-v3-xsmall"
 REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
 LAYERS, HEADS, WIDTH = 12, 6, 384
-RANK = 24
+RANK, AVERAGE_RANK = 24, 48
 # The lowest layers stay as they are, which saves their backward pass.
 FROZEN = 3
 ADAPTED = ("query_proj.weight", "key_proj.weight", "value_proj.weight", "dense.weight")
@@ -77,6 +77,19 @@ class Model:
         # The product applies the adapter only to a model that has this very tensor.
         tensors["base.classifier.weight"] = self.fingerprint
         save_file(tensors | others, path)
+
+    def average(self, checkpoints: list[Path], scale: float) -> None:
+        """Takes on the scaled mean of the checkpoints' changes, factored again."""
+        saved = [{name: tensor.float() for name, tensor in load_file(path).items()} for path in checkpoints]
+        for name in list(self.trained):
+            if name.startswith("classifier"):
+                self.trained[name] = torch.stack([it[name] for it in saved]).mean(0)
+            elif name.endswith(".up"):
+                down = f"{name.removesuffix('.up')}.down"
+                change = scale * torch.stack([it[name] @ it[down] for it in saved]).mean(0)
+                left, sizes, right = torch.linalg.svd(change, full_matrices=False)
+                self.trained[name] = (left * sizes)[:, :AVERAGE_RANK].contiguous()
+                self.trained[down] = right[:AVERAGE_RANK].contiguous()
 
     def linear(self, name: str, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2)

@@ -42,6 +42,8 @@ def select(exporter: Path, turns: list[Row]) -> list[Row]:
             continue
         for claim in claims:
             labels = span_labels(claim, row["spans"]) if "spans" in row else row["labels"]
+            if not all(text[:30] in claim["pair"]["premise"] for text in row.get("gold", [])):
+                labels = row["unsure"]
             pairs.append(claim["pair"] | {"set": row["set"], "labels": labels, "turn": row})
     return pairs
 
@@ -85,20 +87,22 @@ def bare_answers(random: Random, questions: list[Row], corpus: list[Row]) -> Ite
         yield turn("squad", [paragraph], f"{answer}.", labels, row["question"])
 
 
-def lookalikes(claims: list[Row], corpus: list[Row]) -> Iterator[Row]:
-    """What an audit finds besides the right passage: other sentences on the same subject."""
+def searched(claims: list[Row], corpus: list[Row]) -> Iterator[Row]:
+    """What an audit finds: sentences on the same subject, among which the right one may be."""
     vectoriser = TfidfVectorizer(sublinear_tf=True, stop_words="english")
     passages = vectoriser.fit_transform(f"{row['title']} {row['text']}" for row in corpus)
     for row in claims:
         likeness = (passages @ vectoriser.transform([row["answer"]]).T).toarray().ravel()
-        gold = " ".join(row["evidence"])
-        for rank, index in enumerate(np.argsort(-likeness)[:4]):
-            if corpus[index]["text"] in gold:
-                continue
-            # The very likest passage sometimes does settle the claim.
-            unsure = NOT_CONTRADICTED if row["label"] == "supported" else NOT_SUPPORTED
-            labels = unsure if rank == 0 else NEITHER
-            yield turn("lookalikes", [corpus[index]], row["answer"], labels)
+        found = [corpus[index] for index in np.argsort(-likeness)[:5]]
+        gold = [it for it in corpus if it["title"] == row["group"] and it["text"] in " ".join(row["evidence"])]
+        others = [it for it in found if it not in gold]
+        # The very likest passage sometimes does settle the claim.
+        unsure = NOT_CONTRADICTED if row["label"] == "supported" else NOT_SUPPORTED
+        for rank, passage in enumerate(others[:4]):
+            yield turn("lookalikes", [passage], row["answer"], NEITHER if rank else unsure)
+        audit = {"audit": True, "gold": [it["text"] for it in gold], "unsure": unsure}
+        for evidence in (found, [*others[:1], *gold, *others[1:3]], others):
+            yield turn("searched", evidence, row["answer"], LABELS[row["label"]]) | audit
 
 
 def corrupted(random: Random, pairs: list[Row]) -> Iterator[Row]:
@@ -147,7 +151,7 @@ def main() -> None:
             *traps.generate(random, generated),
             *corrupted(random, prose),
             *bare_answers(random, questions, read(args.data / "squad_corpus.jsonl")),
-            *lookalikes(claims, corpus),
+            *searched(claims, corpus),
         ]
         pairs += select(args.exporter, made)
         write(args.work / f"{part}-pairs.jsonl", ({**pair, "turn": None} for pair in pairs))

@@ -13,18 +13,23 @@ from turns import SUPPORTED, Row, read
 
 # How many times a run sees each pair of a set: the supported ones, and the others.
 PASSES = {
-    "ragtruth": (0.7, 3.0),
-    "wice": (2.0, 1.5),
+    "ragtruth": (1.2, 4.5),
+    "wice": (3.0, 2.5),
     "fm2": (2.0, 2.0),
-    "fever_symmetric": (1.5, 1.5),
-    "paws": (0.5, 0.4),
-    "traps": (0.3, 0.3),
-    "corrupted": (0.0, 0.3),
-    "squad": (0.9, 0.9),
+    "searched": (2.0, 1.2),
+    "fever_symmetric": (2.5, 2.5),
+    "paws": (0.7, 0.7),
+    "traps": (0.5, 0.5),
+    "corrupted": (0.0, 0.5),
+    "squad": (1.3, 1.3),
     "lookalikes": (0.0, 0.6),
 }
-# Only a tenth of real claims are unsupported, and paying one is the mistake that matters.
-UNSUPPORTED_WEIGHT = {"ragtruth": 1.5}
+# The same two, for each pair's weight. One threshold must serve answers that copy their evidence,
+# where a mistake is easy to miss, and claims in other words, where support is.
+WEIGHTS = {"ragtruth": (1.0, 3.0), "fm2": (2.0, 1.0), "searched": (1.5, 1.0)}
+# The mean of the checkpoints past this part of the run, scaled by SHRINK, does better on new data
+# than the last one.
+AVERAGE_FROM, SHRINK = 0.3, 0.9
 BATCH, BATCHES_A_STEP, LONGEST = 8, 3, 288
 
 
@@ -45,7 +50,7 @@ def schedule(random: Random, pairs: list[Row], length: float) -> list[list[Row]]
 
 
 def weight(pair: Row) -> float:
-    return 1.0 if pair["labels"] == SUPPORTED else UNSUPPORTED_WEIGHT.get(pair["set"], 1.0)
+    return WEIGHTS.get(pair["set"], (1.0, 1.0))[pair["labels"] != SUPPORTED]
 
 
 def report(model: Model, pairs: list[Row]) -> str:
@@ -61,10 +66,9 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--length", type=float, default=1.0, help="scales every set's passes")
     parser.add_argument("--rate", type=float, default=6e-4)
-    parser.add_argument("--resume", type=Path, help="an adapter to go on from")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--bfloat16", action="store_true", help="faster, on a processor with AMX")
+    parser.add_argument("--bfloat16", action="store_true", help="faster, on a processor that has it")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.manual_seed(args.seed)
@@ -78,10 +82,10 @@ def main() -> None:
     steps = len(batches) // BATCHES_A_STEP
     print(steps, "steps,", sum(padded(batch).numel() for batch in batches), "tokens", flush=True)
 
-    model = Model(args.resume, torch.bfloat16 if args.bfloat16 else torch.float32)
+    model = Model(None, torch.bfloat16 if args.bfloat16 else torch.float32)
     tensors = list(model.trained.values())
     optimiser = torch.optim.AdamW(tensors, args.rate, (0.9, 0.98), weight_decay=0.05, fused=True)
-    recent = []
+    recent, checkpoints = [], []
     for step in range(1, steps + 1):
         optimiser.param_groups[0]["lr"] = args.rate * min(step / 60, 1.02 - step / steps)
         for batch in batches[(step - 1) * BATCHES_A_STEP : step * BATCHES_A_STEP]:
@@ -96,11 +100,12 @@ def main() -> None:
             mean = sum(recent) / len(recent)
             print(f"step {step} loss {mean:.3f} after {time.process_time():.0f} s", flush=True)
             recent.clear()
-        if step % 100 == 0 or step == steps:
-            model.save(args.work / f"step-{step}.safetensors")
-        if step == steps:
-            print("area under the curve:", report(model, tuning), flush=True)
+        if (steps - step) % 100 == 0 and step > AVERAGE_FROM * steps:
+            checkpoints.append(args.work / f"step-{step}.safetensors")
+            model.save(checkpoints[-1])
+    model.average(checkpoints, SHRINK)
     model.save(args.work / "trained.safetensors")
+    print("area under the curve:", report(model, tuning))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! Turns labelled turns into the pairs that the local model would be shown, for `training/`.
 //!
-//! Reads JSON Lines of `{answer, question?, evidence}` and writes a line for each: its claims, with
+//! Reads JSON Lines of `{answer, question?, evidence, audit?}` and writes a line for each: its claims, with
 //! their offsets in code points and the first pair that attribution asks about.
 
 use std::error::Error;
@@ -20,6 +20,8 @@ struct Turn {
     answer: String,
     question: Option<String>,
     evidence: Vec<Passage>,
+    #[serde(default)]
+    audit: bool,
 }
 
 #[derive(Deserialize)]
@@ -56,12 +58,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
             text: &passage.text,
         }));
         let usable = vec![true; evidence.sentences().len()];
+        let standard = if turn.audit {
+            Standard::Audit
+        } else {
+            Standard::Turn
+        };
         let mut claims = Vec::new();
         for claim in split_claims(&turn.answer, turn.question.as_deref()) {
             let checkable = claim.kind != ClaimKind::NotAClaim;
             if checkable {
                 let _ = attributor
-                    .attribute("", &claim, &evidence, &usable, Standard::Turn)
+                    .attribute("", &claim, &evidence, &usable, standard)
                     .await;
             }
             let start = turn.answer[..claim.bytes.start].chars().count();

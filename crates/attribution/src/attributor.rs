@@ -16,15 +16,16 @@ use crate::verifier::{Verdict, Verifier, VerifyError};
 const CACHED_VERDICTS: usize = 100_000;
 /// No verifier is asked about a claim of more words than this.
 const LONGEST_CLAIM: usize = 400;
-/// How many passages an audit reads, each alone.
-const AUDITED_PASSAGES: usize = 5;
+/// How many documents an audit reads, each alone.
+const AUDITED_DOCUMENTS: usize = 5;
 
 /// How much it takes to pay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standard {
     /// The evidence came with the turn. Support may be spread over several passages.
     Turn,
-    /// The evidence was searched for. One passage must pay alone, and with a higher score.
+    /// The evidence was searched for. One document must pay alone, and with a higher score.
+    /// Passages with one title are one document.
     Audit,
 }
 
@@ -97,7 +98,7 @@ impl Attributor {
             attributor: self,
             tenant,
             statement: &claim.statement,
-            selector: Selector::new(&claim.statement, evidence, usable),
+            selector: Selector::new(&claim.statement, evidence, usable, standard),
             pay,
             refute,
             finding: Finding::default(),
@@ -105,7 +106,7 @@ impl Attributor {
         };
         match standard {
             Standard::Turn => inquiry.read_together().await?,
-            Standard::Audit => inquiry.read_apart().await?,
+            Standard::Audit => inquiry.read_apart(0.2, AUDITED_DOCUMENTS).await?,
         }
         inquiry.seek_dissent().await?;
         let Inquiry {
@@ -193,17 +194,14 @@ impl Inquiry<'_> {
         };
         self.read(&combined).await?;
         // Passages that disagree confuse a joint reading, and the likest is not always the right one.
-        for reading in self.selector.by_passage(0.55, 2) {
+        self.read_apart(0.55, 2).await
+    }
+
+    async fn read_apart(&mut self, least_share: f64, most: usize) -> Result<(), VerifyError> {
+        for reading in self.selector.by_passage(least_share, most) {
             if self.finding.support.is_none() {
                 self.read(&reading).await?;
             }
-        }
-        Ok(())
-    }
-
-    async fn read_apart(&mut self) -> Result<(), VerifyError> {
-        for reading in self.selector.by_passage(0.2, AUDITED_PASSAGES) {
-            self.read(&reading).await?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use crate::attributor::Standard;
 use crate::evidence::{Evidence, Sentence};
 use crate::text::markup::plain;
 use crate::text::terms::{TermKind, tokens};
@@ -40,6 +41,7 @@ impl Reading {
 pub(crate) struct Selector<'a> {
     evidence: &'a Evidence,
     usable: &'a [bool],
+    standard: Standard,
     weights: Vec<f64>,
     all: Needs,
     numbers: Needs,
@@ -51,10 +53,16 @@ pub(crate) struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub(crate) fn new(statement: &str, evidence: &'a Evidence, usable: &'a [bool]) -> Self {
+    pub(crate) fn new(
+        statement: &str,
+        evidence: &'a Evidence,
+        usable: &'a [bool],
+        standard: Standard,
+    ) -> Self {
         let mut selector = Self {
             evidence,
             usable,
+            standard,
             weights: Vec::new(),
             all: 0,
             numbers: 0,
@@ -128,7 +136,7 @@ impl<'a> Selector<'a> {
         let (mut passages, mut quotes) = (HashSet::new(), HashSet::new());
         ranked.retain(|&index| {
             let sentence = self.sentence(index);
-            passages.insert(sentence.passage)
+            passages.insert(self.passage_of(index))
                 && quotes.insert((&self.evidence.labels[sentence.label], &sentence.text))
         });
         ranked
@@ -190,7 +198,7 @@ impl<'a> Selector<'a> {
         let overlap = self.share(self.needs_met(other), words);
         let other_number = said & lacking & self.numbers != 0 && theirs.has_number;
         let other_sign = ours.negated != theirs.negated;
-        if ours.passage == theirs.passage {
+        if self.same_passage(supporter, other) {
             return overlap > 0.99 && (other_number || other_sign);
         }
         let same_names = said & lacking & self.names == 0;
@@ -353,7 +361,15 @@ impl<'a> Selector<'a> {
     }
 
     fn same_passage(&self, one: usize, other: usize) -> bool {
-        self.sentence(one).passage == self.sentence(other).passage
+        self.passage_of(one) == self.passage_of(other)
+    }
+
+    /// A search returns a document in scraps, so an audit puts them together again.
+    fn passage_of(&self, index: usize) -> usize {
+        match self.standard {
+            Standard::Turn => self.sentence(index).passage,
+            Standard::Audit => self.sentence(index).document,
+        }
     }
 
     fn is_usable(&self, index: usize) -> bool {

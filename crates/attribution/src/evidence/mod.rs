@@ -26,6 +26,8 @@ pub struct PassageText<'a> {
 pub struct Sentence {
     /// The position of its passage among those given to [`Evidence::new`].
     pub passage: usize,
+    /// The position of the first passage with its title, or else of its own.
+    pub(crate) document: usize,
     /// What a receipt quotes.
     pub text: String,
     /// Its title, and its heading or its record's name, in [`Evidence::labels`].
@@ -66,16 +68,20 @@ impl Evidence {
         passages: impl IntoIterator<Item = PassageText<'a>>,
         mut visit: impl FnMut(&Sentence, Vec<Term>),
     ) -> Self {
-        let mut evidence = Self::default();
+        let (mut evidence, mut documents) = (Self::default(), HashMap::new());
         for (position, passage) in passages.into_iter().enumerate() {
             let title = shortened(passage.title.unwrap_or_default());
+            let document = match passage.title.filter(|_| !title.is_empty()) {
+                Some(title) => *documents.entry(title).or_insert(position),
+                None => position,
+            };
             for unit in read(passage.text) {
                 let label = match (title.as_str(), unit.label.as_str()) {
                     (only, "") | ("", only) => only.to_owned(),
                     (title, label) if title == label => title.to_owned(),
                     (title, label) => format!("{title}, {label}"),
                 };
-                let (sentence, terms) = evidence.index(position, label, unit);
+                let (sentence, terms) = evidence.index([position, document], label, unit);
                 visit(&sentence, terms);
                 evidence.sentences.push(sentence);
             }
@@ -88,7 +94,12 @@ impl Evidence {
         &self.sentences
     }
 
-    fn index(&mut self, passage: usize, label: String, unit: Unit) -> (Sentence, Vec<Term>) {
+    fn index(
+        &mut self,
+        [passage, document]: [usize; 2],
+        label: String,
+        unit: Unit,
+    ) -> (Sentence, Vec<Term>) {
         if self.labels.last() != Some(&label) {
             for key in tokens(&label).iter().flat_map(|token| token.keys()) {
                 post(&mut self.labels_with, key, self.labels.len());
@@ -109,6 +120,7 @@ impl Evidence {
         }
         let sentence = Sentence {
             passage,
+            document,
             label: self.labels.len() - 1,
             // Each field costs the verifier about one more word in punctuation.
             words: word_count(&unit.text) + unit.text.matches(':').count(),
