@@ -17,6 +17,7 @@ SHARES = {
     "wice": 0.7,
     "fever_symmetric": 0.7,
     "traps": 1.0,
+    "qualifiers": 0.3,
     "squad": 0.5,
     "paws": 0.5,
     "lookalikes": 0.5,

@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+import qualifiers
 import traps
 from sklearn.feature_extraction.text import TfidfVectorizer
 from turns import (
@@ -149,6 +150,7 @@ def main() -> None:
         corpus = [row for row in read(args.data / "fm2_corpus.jsonl") if row["title"] in titles]
         made = [
             *traps.generate(random, generated),
+            *qualifiers.generate(random, generated // 3),
             *corrupted(random, prose),
             *bare_answers(random, questions, read(args.data / "squad_corpus.jsonl")),
             *searched(claims, corpus),

@@ -20,6 +20,7 @@ PASSES = {
     "fever_symmetric": (2.5, 2.5),
     "paws": (0.7, 0.7),
     "traps": (0.5, 0.5),
+    "qualifiers": (0.8, 0.8),
     "corrupted": (0.0, 0.5),
     "squad": (1.3, 1.3),
     "lookalikes": (0.0, 0.6),

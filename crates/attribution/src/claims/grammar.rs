@@ -1,6 +1,7 @@
 //! Just enough English grammar to find what a sentence or a question is about.
 
-use crate::text::lexicon::{AUXILIARIES, FUNCTION, VERBS};
+use super::kind::has_number;
+use crate::text::lexicon::{AUXILIARIES, FUNCTION, LINKS, VERBS};
 use crate::text::pattern;
 
 pattern!(
@@ -41,8 +42,31 @@ pub(super) fn has_verb(text: &str) -> bool {
         word.split_once('\'')
             .is_some_and(|(first, _)| PRONOUNS.contains(&bare(first).as_str()))
     };
-    text.split_whitespace()
-        .any(|word| is_verb(word) || contracted(word))
+    let words: Vec<&str> = text.split_whitespace().collect();
+    words.iter().any(|word| is_verb(word) || contracted(word))
+        || words.windows(3).any(takes_an_object)
+}
+
+/// A verb that no list has shows by its place: "Trains *leave* the depot", "Staff *earn* 20 days".
+fn takes_an_object(words: &[&str]) -> bool {
+    let [before, word, after] = *words else {
+        return false;
+    };
+    let is_plain = |word: &str| {
+        let lower = word.to_lowercase();
+        word.chars().all(char::is_alphabetic)
+            && !FUNCTION.contains(lower.as_str())
+            && !LINKS.contains(lower.as_str())
+    };
+    let opens_object =
+        matches!(after, "the" | "a" | "an" | "your" | "our" | "their" | "its") || has_number(after);
+    opens_object
+        && is_plain(before)
+        && !has_number(before)
+        && is_plain(word)
+        && word.starts_with(char::is_lowercase)
+        && !["ing", "ly"].iter().any(|ending| word.ends_with(ending))
+        && !has_number(word)
 }
 
 /// The noun phrase that opens a statement, when that is plain to see.

@@ -22,6 +22,16 @@ pub(crate) static FUNCTION: Words = LazyLock::new(|| {
     )
 });
 
+/// Other words that lead to a noun or a number, and are not verbs.
+pub(crate) static LINKS: Words = LazyLock::new(|| {
+    words(
+        "above across after against along among around before behind below beneath beside between \
+         beyond during except inside like near off outside over past since through throughout \
+         toward towards under until up upon within without all half once twice times every almost \
+         least most plus minus several few many",
+    )
+});
+
 /// Words that reverse what is said.
 pub(crate) static NEGATIONS: Words =
     LazyLock::new(|| words("no not never none neither nor cannot without nobody nothing nowhere"));
@@ -42,7 +52,7 @@ pub(crate) static VERBS: Words = LazyLock::new(|| {
          sells ships arrives leaves departs expires applies works means says seems remains becomes \
          receives accepts needs lies stands helps depends refers consists occurs operates features \
          take come provide include contain carry weigh require allow make give serve sell arrive \
-         expire apply seem remain become receive accept depend consist occur operate cost \
+         leave go get belong exist vary expire apply seem remain become receive accept depend consist occur operate cost \
          said made took came gave got went became began won lost wrote led left held grew ran sold \
          built found told met paid saw knew fell rose spent bought brought taught",
     )

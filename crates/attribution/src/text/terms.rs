@@ -1,5 +1,7 @@
 //! The content words of a text.
 
+use std::borrow::Cow;
+
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
@@ -173,6 +175,9 @@ fn word_token(text: &str, start: usize, word: &str) -> Option<Token> {
 pub(crate) fn stem(word: &str) -> String {
     let dotted = word.contains('.') && !word.contains(|c: char| c.is_ascii_digit());
     let kept = |c: &char| !(('\u{300}'..='\u{36f}').contains(c) || dotted && *c == '.');
-    let bare: String = word.nfd().filter(kept).collect();
+    let bare: Cow<str> = match word.is_ascii() && !dotted {
+        true => word.into(),
+        false => word.nfd().filter(kept).collect(),
+    };
     Stemmer::create(Algorithm::English).stem(&bare).into_owned()
 }

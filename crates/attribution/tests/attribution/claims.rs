@@ -280,3 +280,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_short_sentence_is_not_taken_for_a_bare_answer() {
+    let question = "What should I know?";
+    for sentence in [
+        "Orders leave the workshop within two days.",
+        "Staff earn 20 holidays.",
+        "Heat damages your battery.",
+    ] {
+        assert_eq!(statements(sentence, Some(question)), [sentence]);
+    }
+    for bare in [
+        "Five days a week.",
+        "Somewhere near the station.",
+        "Several times a year.",
+    ] {
+        assert_eq!(
+            statements(bare, Some(question)),
+            [format!("{question} {bare}")]
+        );
+    }
+}

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use paidup_attribution::{Claim, VerifyError, audit_query};
 use paidup_ledger::{Arrival, AuditOrder, AuditReport, Found, LedgerError, Reason, Tenant, Ticket};
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 
 use super::desk::{Batch, Retrieval};
 use super::dossier::{Dossier, claim_of, words};
 use super::telemetry::count_audit;
-use super::{CheckError, Engine};
+use super::{CheckError, Engine, limits};
 use crate::Passage;
 
 impl Engine {
@@ -123,7 +122,7 @@ impl Engine {
             Arc::clone(&self.0),
             ticket.tenant().clone(),
         );
-        let split = spawn_blocking(move || {
+        let split = limits::aside(limits::bytes_of(&batch.passages), move || {
             parts
                 .splitter
                 .split(&tenant, &batch.passages, "audit", arrival)

@@ -1,4 +1,4 @@
-//! What a turn must be like to be checked at all.
+//! What a turn must be like to be checked at all, and what its size calls for.
 
 use paidup_ledger::check_name;
 
@@ -18,8 +18,23 @@ const LEAST_TURN_BYTES: usize = 8 << 10;
 
 /// The part of the workbench that a turn waits for.
 pub(super) fn room_for(evidence: &[Passage], answer: &str) -> u32 {
-    let evidence: usize = evidence.iter().map(|passage| passage.text.len()).sum();
-    (evidence + answer.len()).clamp(LEAST_TURN_BYTES, MAX_EVIDENCE_BYTES) as u32
+    (bytes_of(evidence) + answer.len()).clamp(LEAST_TURN_BYTES, MAX_EVIDENCE_BYTES) as u32
+}
+
+pub(super) fn bytes_of(evidence: &[Passage]) -> usize {
+    evidence.iter().map(|passage| passage.text.len()).sum()
+}
+
+/// Runs `work` on about `bytes` of text. A little is read sooner than it could be handed over, and
+/// much would hold up the other tasks.
+pub(super) async fn aside<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, CheckError> {
+    match bytes {
+        ..=LEAST_TURN_BYTES => Ok(work()),
+        _ => Ok(tokio::task::spawn_blocking(work).await?),
+    }
 }
 
 pub(super) fn check_turn(turn: &Turn) -> Result<(), CheckError> {
@@ -68,8 +83,7 @@ pub(super) fn check_evidence(evidence: &[Passage]) -> Result<(), CheckError> {
             )?;
         }
     }
-    let bytes = evidence.iter().map(|passage| passage.text.len()).sum();
-    at_most("bytes of evidence", bytes, MAX_EVIDENCE_BYTES)
+    at_most("bytes of evidence", bytes_of(evidence), MAX_EVIDENCE_BYTES)
 }
 
 pub(super) fn check_answer(answer: &str) -> Result<(), CheckError> {

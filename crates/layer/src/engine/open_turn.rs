@@ -9,7 +9,6 @@ use paidup_ledger::{
     Phrasing, Reason, Tenant, Ticket, TurnDraft, TurnResult, Wording,
 };
 use tokio::sync::Mutex;
-use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -69,7 +68,11 @@ impl OpenTurn {
         limits::check_turn(&turn)?;
         (turn.answer, turn.logprobs) = Default::default();
         let id = turn.id.take().unwrap_or_else(new_turn_id);
-        let fresh_scope = || format!("s_{}", engine.ledger().digest(tenant, ["fresh scope", &id]));
+        // Our own ids start with the time, so a scope that starts the same is stored beside the last.
+        let fresh_scope = || {
+            let digest = engine.ledger().digest(tenant, ["fresh scope", &id]);
+            format!("s_{}_{digest}", &id[..id.floor_char_boundary(14)])
+        };
         let scope = turn.scope.clone().unwrap_or_else(fresh_scope);
         let progress = Progress {
             engine: engine.clone(),
@@ -280,8 +283,11 @@ impl Progress {
     /// The claims of `answer` that reach past the part already checked.
     async fn new_claims(&self, answer: &str) -> Result<Vec<Claim>, CheckError> {
         let (turn, answer) = (Arc::clone(&self.turn), answer.to_owned());
-        let mut claims =
-            spawn_blocking(move || split_claims(&answer, turn.question.as_deref())).await?;
+        let bytes = answer.len() + turn.question.as_ref().map_or(0, String::len);
+        let mut claims = limits::aside(bytes, move || {
+            split_claims(&answer, turn.question.as_deref())
+        })
+        .await?;
         limits::check_claim_count(claims.len())?;
         claims.retain(|claim| claim.bytes.end > self.answer.len());
         Ok(claims)
@@ -302,6 +308,8 @@ impl Progress {
     async fn prepare(&self) -> Result<(Head, Arc<Evidence>, Vec<Exhibit>), CheckError> {
         let (turn, parts) = (Arc::clone(&self.turn), Arc::clone(&self.engine.0));
         let tenant = self.ticket.tenant().clone();
+        let samples = turn.samples.iter().chain(&turn.question).map(String::len);
+        let bytes = limits::bytes_of(&turn.evidence) + samples.sum::<usize>();
         let prepare = move || {
             let (evidence, exhibits) =
                 parts
@@ -332,7 +340,7 @@ impl Progress {
             };
             (head, evidence, exhibits)
         };
-        Ok(spawn_blocking(prepare).await?)
+        limits::aside(bytes, prepare).await
     }
 
     fn body(&self, head: &Head, answer: &str, logprobs: &[TokenLogprob]) -> Digest {

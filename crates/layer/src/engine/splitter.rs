@@ -11,10 +11,11 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder};
 use tokio::time::Instant;
 
 use super::dossier::word;
+use super::limits::bytes_of;
 use crate::Passage;
 
-/// Of the passages' text. Split and indexed, it takes about twenty times that.
-const CACHED_BYTES: u64 = 4 << 20;
+/// Of the passages' text. Split and indexed, it takes about fifteen times that.
+const CACHED_BYTES: u64 = 2 << 20;
 const LEAST_BYTES: u64 = 512;
 /// Another replica's erasure cannot reach this cache, so nothing stays for long.
 const KEPT_FOR: Duration = Duration::from_mins(5);
@@ -113,11 +114,10 @@ impl Splitter {
                 .exhibit_sentence(tenant, &normalise(&sentence.text), &words);
             sentences[sentence.passage].push(hashed);
         });
-        let sizes = passages.iter().map(|passage| passage.text.len() as u64);
         Split {
             evidence: Arc::new(evidence),
             sentences,
-            bytes: sizes.sum(),
+            bytes: bytes_of(passages) as u64,
             at: Instant::now(),
         }
     }

@@ -73,9 +73,7 @@ pub(super) async fn buffer(mut body: Body, limit: usize) -> Result<Buffered, Box
         let Ok(chunk) = frame?.into_data() else {
             continue;
         };
-        if bytes.is_empty() && body.is_end_stream() && chunk.len() <= limit {
-            return Ok(Buffered::Whole(chunk));
-        }
+        // Even a lone chunk is copied, since keeping it would pin the connection's read buffer.
         bytes.extend_from_slice(&chunk);
         if bytes.len() > limit {
             let read = stream::iter([Ok(Frame::data(bytes.into()))]);

@@ -17,8 +17,8 @@ use crate::wire::{Answer, Edit};
 use crate::{CheckError, ClaimResult, Engine, Turn, TurnResult};
 
 /// Recording a turn as unchecked mostly waits for the store, which batches its commits.
-const OVERFLOW_WORKERS: usize = 16;
-const OVERFLOW_TURNS: usize = 8192;
+const OVERFLOW_WORKERS: usize = 8;
+const OVERFLOW_TURNS: usize = 4096;
 
 /// Reading more than this would hold up the other requests on an async thread.
 const LARGE_BYTES: usize = 256 << 10;
@@ -56,7 +56,7 @@ impl Checker {
             overflow: Queue::new(
                 "overflow",
                 OVERFLOW_TURNS,
-                settings.queue_bytes,
+                settings.queue_bytes / 2,
                 OVERFLOW_WORKERS,
             ),
             settings,

@@ -91,7 +91,7 @@ pub struct VerifySettings {
     /// How many turns may wait for their check in `observe`. Default 1024; later ones are recorded
     /// as unchecked. A longer queue rides out longer bursts, with staler results.
     pub queue_turns: usize,
-    /// How much memory they may hold. Default 128 MiB.
+    /// How much memory they may hold. Default 64 MiB.
     pub queue_bytes: usize,
     /// How many of them are checked at once. Default 8; raise it for a slow retriever.
     pub concurrency: usize,
@@ -114,7 +114,7 @@ impl Default for VerifySettings {
             max_request_bytes: 32 * MEBIBYTE,
             max_reply_bytes: 32 * MEBIBYTE,
             queue_turns: 1024,
-            queue_bytes: 128 * MEBIBYTE,
+            queue_bytes: 64 * MEBIBYTE,
             concurrency: 8,
         }
     }
