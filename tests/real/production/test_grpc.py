@@ -101,7 +101,7 @@ def test_no_method_reads_changes_or_detects_another_tenants_data(server, keys):
     assert stranger("RuleOnBelief", id=belief, status="refuted", reason="No.") == "NotFound"
     assert stranger("EraseTurn", id="t") == stranger("EraseScope", scope="s") == {}
     assert "result" in stranger("RevokeSource", source="terms")
-    assert "result" in stranger("ReinstateSource", source="old")
+    assert stranger("ReinstateSource", source="old") == stranger("ReinstateSource", source="never") == "NotFound"
     own = stranger("CheckTurn", **turn)["result"]["claims"][0]
     assert own["status"] == "unpaid" and own["belief"] != belief
     assert reads("owner") == before
