@@ -15,7 +15,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 SMALL = "cross-encoder/nli-deberta-v3-xsmall"
 BASE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 # The default thresholds.
-PAY, REFUTE = 0.5, 0.8
+PAY, REFUTE = 0.6, 0.8
+ENTAILED = 0.5
 CHUNK_TOKENS, USUAL_PAIR_TOKENS = 400, 115
 
 
@@ -71,7 +72,7 @@ def every_chunk(tokenizer: Any, model: Any, turn: Row, claims: list[Row]) -> lis
         logits = model(**tokenizer(chunk, claim["text"], truncation=True, return_tensors="pt")).logits
         return float(logits.softmax(-1)[0, model.config.label2id["entailment"]])
 
-    return [max(entails(chunk, claim) for chunk in chunks) >= PAY for claim in claims]
+    return [max(entails(chunk, claim) for chunk in chunks) >= ENTAILED for claim in claims]
 
 
 def balanced_accuracy(paid: Iterable[bool], supported: list[bool]) -> float:

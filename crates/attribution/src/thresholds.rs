@@ -22,11 +22,11 @@ pub struct Thresholds {
 impl Default for Thresholds {
     fn default() -> Self {
         Self {
-            pay: 0.5,
+            pay: 0.6,
             audit_pay: 0.7,
             refute: 0.8,
-            audit_refute: 0.8,
-            same_belief: 0.8,
+            audit_refute: 0.6,
+            same_belief: 0.85,
         }
     }
 }
