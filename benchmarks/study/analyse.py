@@ -25,7 +25,7 @@ MEAN = "threshold, mean token"
 class Answers:
     """One element for each answer. `gates` holds the logged chance that it is audited."""
 
-    question: NDArray[np.int64]
+    passage: NDArray[np.int64]
     turn: Floats
     wrong: Mask
     near_miss: Mask
@@ -40,7 +40,7 @@ class Answers:
 
 
 def audit_chance(row: Row, gate: str) -> float:
-    """An answer is audited if any of its claims is. NaN if the gate had no signal."""
+    """An answer is audited if any of its claims is. NaN if the gate had no signal, as for agreement."""
     readings = [it["gate"] if it["gate"]["name"] == gate else it["shadows"][gate] for it in row["claims"]]
     return 1 - float(np.prod([1 - it["probability"] if it else np.nan for it in readings]))
 
@@ -54,7 +54,7 @@ def tabulate(rows: list[Row]) -> Answers:
         name: np.array([audit_chance(row, name) for row in rows]) for name in [first["gate"]["name"], *first["shadows"]]
     }
     return Answers(
-        question=np.unique([row["question_id"] for row in rows], return_inverse=True)[1],
+        passage=np.unique([row["passage"] for row in rows], return_inverse=True)[1],
         turn=column(lambda row: row["turn"]),
         wrong=column(lambda row: row["right"]) == 0,
         near_miss=column(lambda row: row["near_miss"]) == 1,
@@ -66,8 +66,8 @@ def tabulate(rows: list[Row]) -> Answers:
 
 
 def resamples(answers: Answers) -> list[Answers]:
-    """Questions are drawn whole, since the turns of one conversation are not independent."""
-    groups = [np.flatnonzero(answers.question == it) for it in np.unique(answers.question)]
+    """Paragraphs are drawn whole, since the answers about one are not independent."""
+    groups = [np.flatnonzero(answers.passage == it) for it in np.unique(answers.passage)]
     draws = np.random.default_rng(1).integers(len(groups), size=(RESAMPLES, len(groups)))
     return [answers.take(np.concatenate([groups[it] for it in draw])) for draw in draws]
 
@@ -201,9 +201,12 @@ def main() -> None:
     args = parser.parse_args()
 
     rows = read_rows(args.answers)
-    answers = tabulate([row for row in rows if row["claims"]])
+    claiming = [row for row in rows if row["claims"]]
+    # llama.cpp can leave the last token out of the logprobs of an answer that it cuts short.
+    answers = tabulate([row for row in claiming if all(it["confidence"] is not None for it in row["claims"])])
     samples = [answers, *resamples(answers)]
-    print(f"{len(rows)} answers; {len(answers.wrong)} make a claim, and {answers.wrong.sum()} of those are wrong.")
+    print(f"{len(rows)} answers; {len(claiming)} make a claim; {len(answers.wrong)} of those have whole logprobs.")
+    print(f"{answers.wrong.sum()} are wrong, about {len(np.unique(answers.passage))} paragraphs in all.")
     print("Attribution over the best blind gate, at equal audits:", interval([advantage(it) for it in samples], ".2f"))
     for name, confidence in [(LEAST, answers.confidence), (MEAN, answers.mean_confidence)]:
         equal = confidence[at_equal_audits(answers)[name] > 0].max()

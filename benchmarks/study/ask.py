@@ -16,8 +16,8 @@ from typing import Any
 Row = dict[str, Any]
 
 # Short texts keep the run to minutes on one core.
-MAX_PASSAGE_WORDS = 110
-MAX_QUESTION_WORDS = 10
+MAX_PASSAGE_WORDS = 150
+MAX_QUESTION_WORDS = 15
 MAX_ANSWER_TOKENS = 32
 SLOTS = 8
 SYSTEM = "Answer the question in one short sentence, using the context.\n\n<context>\n{}\n</context>"
@@ -51,12 +51,12 @@ def near_miss(question: Row, own: Row, passages: list[Row]) -> Row | None:
 
 
 def plan(questions: list[Row], corpus: list[Row], count: int, seed: int) -> list[Row]:
-    """One question for each paragraph. Every other one gets a near miss in place of its own."""
+    """Every other question gets a near miss in place of its own paragraph."""
     short = [it for it in corpus if len(it["text"].split()) <= MAX_PASSAGE_WORDS]
-    unused = {passage["id"]: passage for passage in short}
+    by_id = {passage["id"]: passage for passage in short}
     cases: list[Row] = []
     for question in random.Random(seed).sample(questions, len(questions)):
-        own = unused.get(question["passage"])
+        own = by_id.get(question["passage"])
         if own is None or len(question["question"].split()) > MAX_QUESTION_WORDS:
             continue
         # An answer that the question gives away cannot be judged by containment.
@@ -64,12 +64,11 @@ def plan(questions: list[Row], corpus: list[Row], count: int, seed: int) -> list
             continue
         if (miss := near_miss(question, own, short)) is None:
             continue
-        del unused[own["id"]]
         given = miss if len(cases) % 2 else own
         cases.append({**question, "near_miss": given is miss, "context": given["text"]})
         if len(cases) == count:
             return cases
-    sys.exit(f"only {len(cases)} paragraphs are usable, and {count} questions were asked for")
+    sys.exit(f"only {len(cases)} questions are usable, and {count} were asked for")
 
 
 def complete(proxy: str, slot: int, scope: str, messages: list[Row]) -> Row:
@@ -105,7 +104,7 @@ def converse(proxy: str, slot: int, case: Row, turns: int) -> list[Row]:
         mean_logprob = sum(it["logprob"] for it in tokens) / max(len(tokens), 1)
         rows.append(
             {
-                "question_id": case["id"],
+                "passage": case["passage"],
                 "near_miss": case["near_miss"],
                 "turn": turn,
                 "question": case["question"],
