@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import free_port, get, running
-from rig import Row, load, sidecar, table, write_lines
+from rig import KEY, Row, load, sidecar, table, write_lines
 from upstream import mock, nginx, request
 
 SECONDS = 8
@@ -47,7 +47,8 @@ def litellm(folder: Path, upstream: str) -> Iterator[str]:
     config.write_text(json.dumps({"model_list": [{"model_name": "mock", "litellm_params": route}]}))
     command = [f"{os.environ['GATEWAYS']}/litellm", "--config", str(config), "--telemetry", "False"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
-    with running(command, folder / "litellm.log", {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR"}):
+    settings = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR", "LITELLM_MASTER_KEY": KEY}
+    with running(command, folder / "litellm.log", settings):
         get(f"http://127.0.0.1:{port}/health/liveliness")
         yield f"http://127.0.0.1:{port}"
 

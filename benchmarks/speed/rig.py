@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 import subprocess
 import tempfile
 import time
@@ -16,6 +17,8 @@ from harness import PAIDUP, free_port, get, running
 
 Row = dict[str, Any]
 CLIENTS = 64
+# LiteLLM will not start without a key. The others are sent it too.
+KEY = f"sk-{secrets.token_hex()}"
 
 
 @dataclass
@@ -54,8 +57,8 @@ def in_process(*arguments: object) -> Any:
 def load(url: str, bodies: Path, seconds: int, clients: int = CLIENTS) -> float:
     """Requests a second, with wrk posting the lines of `bodies` in turn."""
     script = Path(__file__).with_name("post.lua")
-    command = ["wrk", "-t1", f"-c{clients}", f"-d{seconds}", "--timeout=60", f"-s{script}", url, "--", str(bodies)]
-    report = subprocess.check_output(command, text=True)
+    command = ["wrk", "-t1", f"-c{clients}", f"-d{seconds}", "--timeout=60", f"-s{script}", url]
+    report = subprocess.check_output([*command, "--", str(bodies), KEY], text=True)
     assert "Non-2xx" not in report, report
     return first_number(r"Requests/sec:\s+([\d.]+)", report)
 
