@@ -62,7 +62,8 @@ def modes(turns: list[Row], folder: Path) -> Iterator[list[object]]:
 def capacity(turns: list[Row], folder: Path) -> Iterator[list[object]]:
     with mock(folder, stream=False) as upstream:
         for kilobytes in (1, 64):
-            body, burst = request(turns, kilobytes << 10, stream=False), 500
+            # The burst must fit in the queue.
+            body, burst = request(turns, kilobytes << 10, stream=False), 400
             with sidecar(folder, "--upstream", f"{upstream}/logprobs") as ours:
                 started = time.perf_counter()
                 waits(ours.url, body, burst)

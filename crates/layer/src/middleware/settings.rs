@@ -114,7 +114,7 @@ impl Default for VerifySettings {
             max_request_bytes: 32 * MEBIBYTE,
             max_reply_bytes: 32 * MEBIBYTE,
             queue_turns: 1024,
-            queue_bytes: 64 * MEBIBYTE,
+            queue_bytes: 32 * MEBIBYTE,
             concurrency: 8,
         }
     }
